@@ -6,28 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from dkps_core.store.run_names import MONTHS, VOCABULARIES, date_in, stem, words
 from dkps_core.study import Study
 
-_MONTHS = "january february march april may june july august september october november december"
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_EARLIER = "old older before base baseline previous prev pre original reference control main prod"
-_LATER = "new newer after candidate current latest next post updated treatment pr staging"
-# Each vocabulary gives the place of its words in time.
-_VOCABULARIES: tuple[Mapping[str, float], ...] = (
-    dict.fromkeys(_EARLIER.split(), 0) | dict.fromkeys(_LATER.split(), 1),
-    *(
-        {word[:size]: at for at, word in enumerate(words.split()) for size in (3, 9)}
-        for words in (_MONTHS, _WEEKDAYS)
-    ),
-)
-_DATE = re.compile(
-    r"(?<!\d)(20\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)((?:[t_ -]?[0-2]\d[-:_.]?[0-5]\d)?)"
-)
-_STAMP = re.compile(
-    rf"{_DATE.pattern}[\d:.z+-]*|\d{{4,}}"
-    r"|(?<![a-z])(?:v|version|run|rerun|night|nightly|day|week|build|step|epoch|checkpoint)"
-    r"[ _-]?\d[\d.]*"
-)
+__all__ = ["RunOrder", "date_in", "natural", "run_order", "stem"]
 
 
 class RunOrder(NamedTuple):
@@ -48,25 +30,34 @@ def run_order(
 ) -> RunOrder:
     """Order some models by their dates, by what their names say, or else as they were `given`."""
     names = sorted(study.models if names is None else names, key=natural)
+    # A baseline is often run again after its candidate, and stays the baseline.
+    if len(set(map(stem, names))) == 1 and (ordered := _by_words(names, VOCABULARIES[0])):
+        return RunOrder(ordered, "names")
     recorded = study.model_info.reindex(index=names, columns=["date"])["date"]
     for dates in (recorded, pd.Series([date_in(name) for name in names]), _other_dates(names)):
         times = pd.to_datetime(dates.astype("str"), errors="coerce", format="mixed", utc=True)
         if times.notna().all() and times.nunique() > 1:
             return RunOrder([names[at] for at in times.argsort(kind="stable")], "dates")
-    words = [set(_words(name)) for name in names]
-    for vocabulary in _VOCABULARIES:
-        places = [
-            [vocabulary[w] for w in own - set.intersection(*words) & {*vocabulary}] for own in words
-        ]
-        if len(names) == 2 and vocabulary is _VOCABULARIES[0] and any(places):
-            places = [own or [0.5] for own in places]  # as with "bot" and "bot-new"
-        if all(len(own) == 1 for own in places) and len({own[0] for own in places}) == len(names):
-            return RunOrder([name for _, name in sorted(zip(places, names, strict=True))], "names")
+    for vocabulary in VOCABULARIES:
+        if ordered := _by_words(names, vocabulary):
+            return RunOrder(ordered, "names")
     if len({re.sub(r"\d+", "", name) for name in names}) == 1:
         return RunOrder(names, "names")
     if set(names) <= set(given):
         return RunOrder(sorted(names, key=list(given).index), "given")
     return RunOrder(names, "")
+
+
+def _by_words(names: Sequence[str], vocabulary: Mapping[str, float]) -> list[str] | None:
+    each = [set(words(name)) for name in names]
+    places = [
+        [vocabulary[w] for w in own - set.intersection(*each) & {*vocabulary}] for own in each
+    ]
+    if len(names) == 2 and vocabulary is VOCABULARIES[0] and any(places):
+        places = [own or [0.5] for own in places]  # as with "bot" and "bot-new"
+    if all(len(own) == 1 for own in places) and len({own[0] for own in places}) == len(names):
+        return [name for _, name in sorted(zip(places, names, strict=True))]
+    return None
 
 
 def _other_dates(names: Sequence[str]) -> pd.Series:
@@ -77,7 +68,7 @@ def _other_dates(names: Sequence[str]) -> pd.Series:
     )
     for form in ("%d %m %Y", "%m %d %Y"):
         readings.append(pd.to_datetime(numeric, format=form, errors="coerce"))
-    named = lowered.str.extract(rf"({'|'.join(m[:3] for m in _MONTHS.split())})[a-z]*\W?(\d\d?)\b")
+    named = lowered.str.extract(rf"({'|'.join(m[:3] for m in MONTHS.split())})[a-z]*\W?(\d\d?)\b")
     days = pd.to_datetime(named[0] + named[1] + " 2000", format="%b%d %Y", errors="coerce")
     readings += [
         days,
@@ -87,25 +78,8 @@ def _other_dates(names: Sequence[str]) -> pd.Series:
     return min(whole, key=lambda times: times.max() - times.min(), default=days)
 
 
-def stem(name: str) -> str:
-    """A name without what only tells runs apart: dates, run numbers and words such as "old"."""
-    words = _words(_STAMP.sub(" ", name.lower()))
-    return " ".join(word for word in words if not any(word in own for own in _VOCABULARIES))
-
-
 def natural(name: str) -> list[str | int]:
     """A key that sorts "run 9" before "run 10"."""
     return [
         int(p) if at % 2 else p for at, p in enumerate(re.split(r"([0-9]{1,18})", name.lower()))
     ]
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", name.lower())
-
-
-def date_in(name: str) -> str | None:
-    """The date and time in a name, as text that sorts in time."""
-    if not (found := _DATE.search(name.lower())):
-        return None
-    return "".join(found.groups()[:3]) + " " + re.sub(r"\D", "", found[4]).zfill(4)

@@ -22,7 +22,8 @@ from dkps_core.store.responses import ColumnGuess, Reason
 #   _call: the id of the API call or run, which tells a second run from a copy of a file.
 #   _loose: the id is free text, which may only number the rows. _told: the file records settings,
 #   so a blank one is the default. _study: the study or ResponseSet that the row comes from.
-#   _group: names the group of queries that are resampled together.
+#   _group: names the group of queries that are resampled together. _path: the file's name, with
+#   its folder even where it was given alone.
 BLANKS: dict[str, Any] = {
     "model": "",
     "query": "",
@@ -38,6 +39,7 @@ BLANKS: dict[str, Any] = {
     "_group": "",
     "_call": "",
     "_source": "",
+    "_path": "",
     "_unit": "",
     "_place": 0,
     "_reason": "",
@@ -159,7 +161,9 @@ class RowsRead:
 
 
 def _origin(document: Document) -> dict[str, str]:
-    return {"_source": document.file.name, "_unit": getattr(document, "unit", "item")}
+    file = document.file
+    path = "/".join(file.path.parts[-2:]) if file.named and file.on_disk else file.name
+    return {"_source": file.name, "_path": path, "_unit": getattr(document, "unit", "item")}
 
 
 def _joined(parts: list[tuple[int, Any]]) -> Any:

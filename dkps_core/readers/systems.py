@@ -15,8 +15,9 @@ from dkps_core.readers.headers import RUN, aside, is_condition, is_setting, matc
 from dkps_core.readers.rows_read import BLANKS, RowsRead
 from dkps_core.readers.screening import in_use, put
 from dkps_core.readers.secrets import redacted
-from dkps_core.readers.values import as_text, convert, fields
+from dkps_core.readers.values import as_text, convert, fields, objects
 from dkps_core.store.responses import SAVED_COLUMNS
+from dkps_core.store.run_names import date_in, places_in_time
 
 # These say how calls are made or logged, and leave the distribution of responses as it is.
 _NO_SETTING = re.compile(
@@ -36,8 +37,8 @@ _DATES = (
     "run_date", "date", "timestamp", "created_at", "created", "datetime", "start_time",
     "started_at", "generated_at", "time",
 )  # fmt: skip
-_IN_NAME = re.compile(r"(?<!\d)(20\d\d)-?([01]\d)-?([0-3]\d)(?:[T_ -](\d\d)[:_-]?(\d\d)|(?!\d))")
 _PAUSE = np.timedelta64(12, "h")  # a longer one ends a run
+_ORDER = "_order"  # stands for a setting: the place in time that a file's name states
 _WIDTH = 40
 _Names = dict[str, tuple[str, ...]]
 
@@ -60,14 +61,9 @@ def settings_in(config: Any) -> dict[str, Any]:
 
 def run_dates(rows: pd.DataFrame) -> Any:
     """When each response was made, from a column or else from its file's name; NaT if unknown."""
-
-    def in_name(source: str) -> str | None:
-        found = _IN_NAME.findall(source)
-        return "{}-{}-{}T{:0>2}:{:0>2}".format(*found[-1]) if found else None
-
     dates = np.full(len(rows), "NaT", dtype="datetime64[s]")
     columns = [rows[name] for name in matching(list(rows), _DATES)]
-    for cells in (*columns, convert(rows["_source"], in_name)):
+    for cells in (*columns, convert(rows["_path"], date_in)):
         codes, texts = pd.factorize(convert(cells, as_text))
         if any(re.match(r"1\d{9}", text) for text in texts[:3]):  # seconds, or less, since 1970
             times = pd.to_datetime(
@@ -106,17 +102,11 @@ def split_systems(rows: pd.DataFrame, rows_read: RowsRead, dates: Any) -> _Names
         for name in (name for name in others if not is_condition(name)):
             if not _is_balanced(own[name], query[at], responses[at]):
                 del own[name]
-        numbered, files = _is_numbered(rows.iloc[at]), set(sources[at])
-        if not np.isnat(dates[at]).any() and not numbered:
-            own["date"] = _runs(dates[at], query[at])
-        if len(files) > 1 and _answers_differ(query[at], responses[at]):
-            if rows["_single"].to_numpy()[at].all():
-                own["file"] = convert(sources[at], naming.labels(files).get)
-            elif not numbered:
-                own["file"] = convert(sources[at], partial(naming.run_name, model=str(model)))
+        own |= _runs_of(str(model), rows.iloc[at], query[at], dates[at])
         # A blank is the default in a file that has such a column, and else it is unknown.
         known = {
             name: (told[at] != 0)
+            | (name == _ORDER)
             | pd.Index(sources[at], object).isin(set(sources[at][cells != ""]))
             for name, cells in own.items()
         }
@@ -124,9 +114,8 @@ def split_systems(rows: pd.DataFrame, rows_read: RowsRead, dates: Any) -> _Names
         if not differing:
             continue
         labels = [_labels(name, own[name], known[name]) for name in differing]
-        names = np.array(
-            [f"{model} ({', '.join(parts)})" for parts in zip(*labels, strict=True)], dtype=object
-        )
+        said = (", ".join(filter(None, parts)) for parts in zip(*labels, strict=True))
+        names = objects(f"{model} ({label})" if label else model for label in said)
         # A failed call may not say what it was asked with. It then goes with the rest of its file.
         unsaid = ~used[at] & np.all([own[name] == "" for name in differing], axis=0)
         unsaid &= ~np.isin(names, list(set(names[used[at]])))
@@ -143,6 +132,24 @@ def split_systems(rows: pd.DataFrame, rows_read: RowsRead, dates: Any) -> _Names
         )
         rows_read.caveats.append(Caveat("split_models", text))
     return systems
+
+
+def _runs_of(model: str, rows: pd.DataFrame, query: Any, dates: Any) -> dict[str, Any]:
+    """What the files' names and the dates say of one model's runs, the weightier first."""
+    paths, sources = rows["_path"].to_numpy(), rows["_source"].to_numpy()
+    differ = len(set(paths)) > 1 and _answers_differ(query, rows["response"].to_numpy())
+    single, numbered = differ and rows["_single"].all(), _is_numbered(rows)
+    places, runs = places_in_time(set(paths)), {}
+    # Two runs may well give the same answers, but `a.csv` beside `a_old.csv` is then a copy.
+    if not (numbered or single) and (any if differ else all)(places.values()):
+        runs[_ORDER] = convert(paths, places.get)
+    if not numbered and not np.isnat(dates).any():
+        runs["date"] = _runs(dates, query)
+    if single:
+        runs["file"] = convert(sources, naming.labels(set(sources)).get)
+    elif differ and not numbered:
+        runs["file"] = convert(sources, partial(naming.run_name, model=model))
+    return runs
 
 
 def _could_be_condition(column: pd.Series) -> bool:
@@ -248,9 +255,9 @@ def _labels(name: str, values: Any, known: Any) -> Any:
     if len(set(short)) < len(short):
         short = [f"{number}: {line}" for number, line in enumerate(short, 1)]
     labels = {
-        value: line if name in ("date", "file") else f"{name} {line}"
+        value: line if name in (_ORDER, "date", "file") else f"{name} {line}"
         for value, line in zip(distinct, short, strict=True)
     }
-    blank = "other runs" if name == "file" else f"no {name}"
+    blank = {_ORDER: "", "file": "other runs"}.get(name, f"no {name}")
     said = convert(values, lambda value: labels.get(value, blank))
     return np.where(known, said, f"{name} unknown")

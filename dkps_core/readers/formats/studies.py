@@ -68,6 +68,7 @@ def add(
     }
     if origins is not None:
         columns["_source"] = convert(origins["file"], lambda name: names.get(name, name))
+        columns["_path"] = columns["_source"]
         columns["_number"] = origins["number"].to_numpy(dtype=float)
         columns["_unit"], columns["_place"] = (
             origins["unit"].to_numpy(dtype=object),
@@ -91,7 +92,8 @@ def add(
             "_detail": lost["detail"].to_numpy(dtype=object),
             "score": lost.reindex(columns=["score"])["score"].to_numpy(dtype=float),
         }
-        rows_read.add_frame(Blob(file, "study"), columns | {"_study": file.name})
+        columns |= {"_study": file.name, "_path": columns["_source"]}
+        rows_read.add_frame(Blob(file, "study"), columns)
     rows_read.model_order += responses.models
 
 

@@ -9,8 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from dkps_app.cli import main
-from dkps_core import read_responses
+from dkps_core import embed, read_responses
 from dkps_core.formatting.tables import to_csv
+from dkps_core.inference.run_order import run_order
 from dkps_core.readers import ColumnError, Upload, account, read_table
 from tests.reading_support import read, reasons, triples
 
@@ -243,6 +244,44 @@ def nameless(model, tag="", rows=slice(None)):
 def test_shards_copies_and_runs_give_each_model_one_response_a_query(files, models):
     found = read(files)
     assert (found.models, found.counts.tolist()) == (models, [[1] * 4] * len(models))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "labels"),
+    [
+        ("old.csv", "new.csv", ("old", "new")),
+        ("evalBefore_run1.csv", "evalAfter_run1.csv", ("before", "after")),
+        ("baseline/r.csv", "candidate/r.csv", ("baseline", "candidate")),
+        ("r.csv", "r_new.csv", ("", "new")),
+        ("new_bot_v9.csv", "new_bot_v10.csv", ("v9", "v10")),
+        ("r_2025_01_14.csv", "r_2025_01_15.csv", ("2025-01-14", "2025-01-15")),
+        ("2024-12-31/r.csv", "2025-01-02/r.csv", ("2024-12-31", "2025-01-02")),
+        ("r_1736848800.csv", "r_1756807200.csv", ("2025-01-14", "2025-09-02")),
+        ("28-01-2025.csv", "03-02-2025.csv", ("28-01-2025", "03-02-2025")),
+        ("Dec28.csv", "Jan4.csv", ("dec28", "jan4")),
+        ("m-0314.csv", "m-0613.csv", ("0314", "0613")),
+        ("old_2025-02-03.csv", "new_2025-02-01.csv", ("old", "new")),
+        ("run1.csv", "run2.csv", ("",)),
+        ("new_seed_1024.csv", "new_seed_2025.csv", ("",)),
+        ("monkey.csv", "renewal.csv", ("",)),
+    ],
+)
+def test_files_whose_names_state_an_order_are_runs_in_that_order(tmp_path, earlier, later, labels):
+    for name in (earlier, later):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        run("m", name).to_csv(tmp_path / name, index=False)
+    found = read_responses([tmp_path / later, tmp_path / earlier])
+    names = [f"m ({label})" if label else "m" for label in labels]
+    assert run_order(embed(found, embedder="words")).names == names
+
+
+def test_shards_and_replicates_of_an_ordered_run_stay_pooled():
+    halves = {"old.csv": csv(run("m")[:2]), "new.csv": csv(run("m")[2:])}
+    assert read(halves).models == ["m"]
+    found = read({f"{a}_seed{n}.csv": csv(run("m", a + n)) for a in ("old", "new") for n in "12"})
+    assert (found.models, found.counts.tolist()) == (["m (new)", "m (old)"], [[2] * 4] * 2)
+    assert len(read(dict.fromkeys(("old.csv", "new.csv"), csv(run("m")))).models) == 2
+    assert read(dict.fromkeys(("r.csv", "r_old.csv"), csv(run("m")))).counts.tolist() == [[1] * 4]
 
 
 def test_a_scored_twin_of_a_file_counts_once_and_gives_its_scores():
