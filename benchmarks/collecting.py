@@ -88,7 +88,7 @@ def against(address: str, models: list[str]) -> Row:
         systems = named_systems(models, System("", "", address, sampling=settings))
         calls = for_grid(run, systems, {query: {} for query in queries}, 2)
         own, began = directly(), time.perf_counter()
-        collect(run, calls, Pace(), lambda *_: None, lambda _: None)
+        collect(run, calls, Pace(), lambda *_: None)
         took = time.perf_counter() - began
         share, kept = (own + directly()) / took, run.count(Outcome.ANSWERED, Outcome.EMPTY)
     measured = f"{kept} kept, at {share:.0%} of the server's own rate"

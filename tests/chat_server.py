@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from urllib.parse import parse_qs, urlsplit
 
 WORDS = "red green blue tall short quick slow old new warm cold wet dry big small".split()  # noqa: SIM905
 
@@ -44,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         if any(self.headers[name] != value for name, value in self.server.list_needs.items()):
             self._reply(401, {}, {"error": "x-api-key header is required"})
             return
-        self._reply(200, {}, {"data": [{"id": name} for name in self.server.models]})
+        [limit] = parse_qs(urlsplit(self.path).query).get("limit", [20])  # Anthropic's pages
+        self._reply(200, {}, {"data": [{"id": name} for name in self.server.models[: int(limit)]]})
 
     def do_POST(self):
         server = self.server

@@ -13,9 +13,11 @@ from dkps_core.embedders.endpoint_access import Key
 from dkps_core.embedders.endpoint_client import CallError, Client, run_concurrently
 from dkps_core.readers.replies import replies
 
-OLLAMA = "fp_ollama"  # its `system_fingerprint`
-# Its compatible endpoint drops any other field, and says nothing.
-_OLLAMA_TAKES = {
+OLLAMA, LLAMA_CPP = "fp_ollama", re.compile(r"b\d+-")  # each one's `system_fingerprint`
+# OpenAI's reasoning models may say this in a 400, in place of an empty response.
+LIMIT_REACHED = "max_tokens or model output limit was reached"
+# Ollama's compatible endpoint drops any other field, and says nothing.
+OLLAMA_TAKES = {
     "temperature", "top_p", "max_tokens", "seed", "stop", "presence_penalty", "frequency_penalty",
     "response_format", "reasoning", "reasoning_effort", "tools", "logprobs", "top_logprobs",
 }  # fmt: skip
@@ -52,7 +54,7 @@ def outcome(reply: Any) -> dict[str, Any]:
             name: usage[name] if isinstance(usage.get(name), int) else None
             for name in ("prompt_tokens", "completion_tokens")
         },
-        "fingerprint": reply.get("system_fingerprint"),
+        "fingerprint": str(reply.get("system_fingerprint")),
     }
 
 
@@ -68,29 +70,31 @@ def other_limit_name(sampling: Mapping[str, Any], error: CallError) -> str | Non
     return None
 
 
-def ignored_by(fingerprint: object, sampling: Mapping[str, Any]) -> set[str]:
-    """The settings that a server is known to pass over."""
-    return sampling.keys() - _OLLAMA_TAKES if fingerprint == OLLAMA else set()
+def for_ollama(sampling: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that Ollama takes, with the limit under the name that it reads."""
+    named = with_limit_named(sampling, "max_tokens")
+    return {name: value for name, value in named.items() if name in OLLAMA_TAKES}
 
 
 def list_models(address: str, key: Key) -> list[str]:
     """The names that a server offers."""
     try:
-        return _listed(Client(address, key, attempts=1, timeout=10))
+        return _listed("/models", Client(address, key, timeout=10))
     except CallError as error:
         if key.value and error.cause != "passing":
-            # Anthropic's list is no part of its compatible endpoint.
+            # Anthropic's list is no part of its compatible endpoint, and has pages of 20.
             headers = {"x-api-key": key.value, "anthropic-version": "2023-06-01"}
             with suppress(CallError):
-                return _listed(Client(address, Key(), attempts=1, timeout=10, headers=headers))
+                client = Client(address, Key(), timeout=10, headers=headers)
+                return _listed("/models?limit=1000", client)
         raise
 
 
-def _listed(client: Client) -> list[str]:
+def _listed(path: str, client: Client) -> list[str]:
     names: set[str] = set()
 
     async def ask(path: str) -> None:
         names.update(await client.ask(path, None, lambda it: [str(m["id"]) for m in it["data"]]))
 
-    run_concurrently(ask, ["/models"], limit=1, clients=[client])
+    run_concurrently(ask, [path], limit=1, clients=[client])
     return sorted(names)

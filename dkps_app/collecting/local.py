@@ -1,5 +1,6 @@
 """Calls to a Hugging Face model on this machine, in batches."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,33 +8,68 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dkps_app.collecting import trial
 from dkps_app.collecting.run_file import Call, RunFile
 
 if TYPE_CHECKING:
-    from dkps_app.collecting.sampler import Sampler
+    from dkps_app.collecting.sampler import Sample, Sampler
 
 BATCH_RESPONSES = 48
 
 
-def ask_locally(run: RunFile, calls: list[Call]) -> Iterator[int]:
-    """Append the responses one system after another, and yield their number after each batch.
+class LocalAsker:
+    """Makes calls one system after another, since a local model does not drift with the hour.
 
-    A local model does not drift with the hour. A response's random numbers come from the seed and
-    from the places of its system and query in the file, so a resumed run gives the same ones.
+    A response's random numbers come from the seed and from the places of its system and query in
+    the file, so a resumed run gives the same ones.
     """
-    systems = _places([*run.systems, *(call.system.name for call in calls)])
-    queries = _places([*run.queries, *(call.query for call in calls)])
-    made = 0
-    for batch in _batches(calls, systems, queries):
+
+    def __init__(self, run: RunFile, calls: list[Call]) -> None:
+        self._run, self._calls = run, calls
+        self._systems = _places([*run.systems, *(call.system.name for call in calls)])
+        self._queries = _places([*run.queries, *(call.query for call in calls)])
+
+    def try_each(self) -> Iterator[trial.Tried]:
+        """Each system's first call. It is not kept: its seed gives it again, in its batch."""
+        for call in trial.firsts(self._calls):
+            system = call.system
+            sampler, began = load_sampler(system.model, system.sampling["dtype"]), time.monotonic()
+            [sample] = self._samples([call])
+            [prompt] = sampler.encode([system.prompt(call.query)], system.system_prompt)
+            answer = sampler.tokenizer.tokenize(sample.response)
+            tokens = {"prompt_tokens": len(prompt), "completion_tokens": len(answer)}
+            yield trial.Tried(call, sample._asdict() | tokens, time.monotonic() - began)
+
+    def make(self) -> Iterator[int]:
+        """Append the responses, and yield their number after each batch."""
+        made = 0
+        for batch in self._batches():
+            samples = (sample._asdict() for sample in self._samples(batch))
+            self._run.append(zip(batch, samples, strict=True))
+            made += len(batch)
+            yield made
+
+    def _samples(self, batch: list[Call]) -> list["Sample"]:
         system = batch[0].system
-        seed, tokens = system.sampling["seed"], system.sampling["max_tokens"]
-        streams = ([seed, systems[system.name], queries[c.query], c.replicate] for c in batch)
-        uniforms = np.array([np.random.default_rng(stream).random(tokens) for stream in streams])
+        opening = system.sampling["seed"], self._systems[system.name]
+        streams = ([*opening, self._queries[call.query], call.replicate] for call in batch)
+        uniforms = np.array([np.random.default_rng(one).random(system.limit) for one in streams])
         sampler = load_sampler(system.model, system.sampling["dtype"])
-        samples = sampler(system, [system.prompt(call.query) for call in batch], uniforms)
-        run.append(zip(batch, (sample._asdict() for sample in samples), strict=True))
-        made += len(batch)
-        yield made
+        return sampler(system, [system.prompt(call.query) for call in batch], uniforms)
+
+    def _batches(self) -> Iterator[list[Call]]:
+        """One system's calls, with a query's replicates together, since they share a prompt."""
+        cells = defaultdict(list)
+        for call in self._calls:
+            cells[self._systems[call.system.name], self._queries[call.query]].append(call)
+        batch: list[Call] = []
+        for _, cell in sorted(cells.items()):
+            if batch and (len(batch + cell) > BATCH_RESPONSES or cell[0].system != batch[0].system):
+                yield batch
+                batch = []
+            batch += cell
+        if batch:
+            yield batch
 
 
 @lru_cache(maxsize=1)
@@ -45,20 +81,3 @@ def load_sampler(model: str, dtype: str) -> "Sampler":
 
 def _places(names: list[str]) -> dict[str, int]:
     return {name: at for at, name in enumerate(dict.fromkeys(names))}
-
-
-def _batches(
-    calls: list[Call], systems: dict[str, int], queries: dict[str, int]
-) -> Iterator[list[Call]]:
-    """One system's calls, with all of a query's replicates together, since they share a prompt."""
-    cells = defaultdict(list)
-    for call in calls:
-        cells[systems[call.system.name], queries[call.query]].append(call)
-    batch: list[Call] = []
-    for _, cell in sorted(cells.items()):
-        if batch and (len(batch + cell) > BATCH_RESPONSES or cell[0].system != batch[0].system):
-            yield batch
-            batch = []
-        batch += cell
-    if batch:
-        yield batch

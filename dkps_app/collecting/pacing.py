@@ -63,7 +63,7 @@ class Server:
     """One address with its key, which every call to it goes through in turn."""
 
     def __init__(self, address: str, key: Key, pace: Pace) -> None:
-        self.client = Client(address, key, attempts=1, timeout=None)
+        self.client = Client(address, key, timeout=None)
         self._pace, self._window = pace, Window(pace.concurrency)
         self._queue, self._freed = asyncio.Lock(), asyncio.Event()
         self._deadlines: set[asyncio.Timeout] = set()  # one for each call that is out

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dkps_app.collecting import trial
 from dkps_app.collecting.calls import capped, for_grid, for_plan
 from dkps_app.collecting.lists import Queries
-from dkps_app.collecting.local import ask_locally
+from dkps_app.collecting.local import LocalAsker
 from dkps_app.collecting.pacing import Pace
 from dkps_app.collecting.run_file import Call, Outcome, RunFile
 from dkps_app.collecting.served import Asker
@@ -22,7 +22,7 @@ def collect(
     calls: list[Call],
     pace: Pace,
     progress: Callable[[int, str], None],
-    show_trial: Callable[[list[str]], None],
+    show_trial: Callable[[list[str]], None] | None = None,
     later: Sequence[Call] = (),
 ) -> None:
     """Make the calls. If `progress` raises, the run ends, and its finished calls are kept.
@@ -35,13 +35,19 @@ def collect(
         progress(made, status)
 
     report(0)
-    asker, served = Asker(run, pace, report), [call for call in calls if call.system.endpoint]
-    if len(served) + len(later) > (pace.concurrency or 1) and served:
+    served = [call for call in calls if call.system.endpoint]
+    local = [call for call in calls if not call.system.endpoint]
+    asker, runner = Asker(run, pace, report), LocalAsker(run, local)
+    if len(calls) + len(later) > (pace.concurrency or 1):
         tried, served = asker.try_each(served)
-        show_trial([*trial.account(tried, [*served, *later]), *_ignored(run, calls)])
+        if show_trial:
+            tried += runner.try_each()
+            done = {id(one.call) for one in tried}
+            rest = [call for call in (*calls, *later) if id(call) not in done]
+            show_trial([*trial.account(tried, rest), *_ignored(run, calls)])
     asker.make(served)
     report(asker.made)
-    for made in ask_locally(run, [call for call in calls if not call.system.endpoint]):
+    for made in runner.make():
         report(asker.made + made)
 
 

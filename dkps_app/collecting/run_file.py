@@ -1,4 +1,4 @@
-"""The JSON Lines file of a collection: a row for each call, only ever appended to.
+"""The JSON Lines file of a collection: a row for each call, appended as the call ends.
 
 The rows are the whole record of a run. A row has the model's name and metadata, then the query
 and its metadata, then the replicate's number, the outcome and the settings.
@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from dkps_app.collecting.lists import Queries
 from dkps_app.collecting.systems import System
 from dkps_core.errors import InputError, listing
+from dkps_core.store.atomic import write_file
 from dkps_core.store.query_matching import match_queries
 
 USED_UP = "the token limit was reached before any answer"
@@ -29,6 +30,10 @@ USED_UP = "the token limit was reached before any answer"
 _REFUSED = re.compile(rf"status 4(00|03|13|22)\b|{USED_UP}")  # the fault is in the query
 _OPENING = b'{"model": "'
 _SYNC_SECONDS = 1
+
+
+class SettingsError(InputError):
+    """The run can go on only under other settings or names."""
 
 
 class Outcome(Enum):
@@ -133,6 +138,24 @@ class RunFile:
         for row in rows:
             self._note(row)
 
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """A `SettingsError` in the block takes back the rows that would fix a system's settings."""
+        settled, size = set(self.fixed), self._file.tell() if self._file else self._whole
+        try:
+            yield
+        except SettingsError:
+            if self.fixed.keys() - settled:
+                self.close()
+                content = self.path.read_bytes()
+                rows = content[size:].splitlines(keepends=True)
+                kept = (row for row in rows if row.isspace() or json.loads(row)["model"] in settled)
+                if content := content[:size] + b"".join(kept):
+                    write_file(self.path, content)
+                else:
+                    self.path.resolve().unlink()
+            raise
+
     def sync(self) -> None:
         """Now and then, wait for the disk, against a power cut. Any thread may call it."""
         if self._file and time.monotonic() - self._synced > _SYNC_SECONDS:
@@ -140,7 +163,7 @@ class RunFile:
             self._synced = time.monotonic()
 
     def close(self) -> None:
-        if self._file:
+        if self._file and not self._file.closed:
             with self._file:
                 os.fsync(self._file.fileno())
 

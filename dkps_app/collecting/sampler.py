@@ -54,7 +54,7 @@ class Sampler:
     ) -> list[Sample]:
         """Answer each prompt; `uniforms` is (prompts, the most tokens of a response)."""
         distinct, most = list(dict.fromkeys(prompts)), uniforms.shape[1]
-        encoded, places = self._encode(distinct, system.system_prompt), map(distinct.index, prompts)
+        encoded, places = self.encode(distinct, system.system_prompt), map(distinct.index, prompts)
         reader = self.reader(self.model, encoded)
         reader.keep(own := list(places))
         limits = [min(most, self.room - len(encoded[at])) for at in own]
@@ -80,7 +80,8 @@ class Sampler:
             for ids, limit in zip(tokens, limits, strict=True)
         ]
 
-    def _encode(self, prompts: Sequence[str], system: str) -> list[list[int]]:
+    def encode(self, prompts: Sequence[str], system: str) -> list[list[int]]:
+        """Each prompt's tokens, with the system prompt and the chat template."""
         chat = bool(self.tokenizer.chat_template)
         if chat:
             texts = [self._as_chat(prompt, system) for prompt in prompts]

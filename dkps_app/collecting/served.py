@@ -3,22 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import combinations
 from typing import Any
 
 from dkps_app.collecting import chat, trial
 from dkps_app.collecting.pacing import MOST_AT_ONCE, Pace, Server
-from dkps_app.collecting.run_file import USED_UP, Call, Outcome, RunFile
+from dkps_app.collecting.run_file import USED_UP, Call, Outcome, RunFile, SettingsError
 from dkps_app.collecting.systems import System
 from dkps_core.embedders.endpoint_client import CallError, run_concurrently
 from dkps_core.errors import InputError, listing
 
 _FAILED_QUERIES = 8  # so many in a row, and the fault is not in the queries
-
-
-class SettingsError(InputError):
-    """The run can go on only under other settings or names."""
 
 
 class Asker:
@@ -32,49 +30,40 @@ class Asker:
         self.made = 0
         self._asked: dict[str, System] = {}
         self._sent: dict[str, System] = {}  # each with the settings that its server takes
-        self._ignored: dict[str, set[str]] = defaultdict(set)
-        self._served: dict[str, set[Any]] = {name: set(own) for name, own in run.served.items()}
-        self._swapping: set[str | None] = set()
+        self._fingerprints: dict[str | None, str] = defaultdict(str)  # by address
         self._failing: dict[str, set[str]] = defaultdict(set)
         self._answered: Counter[str] = Counter()
         self._used_up: Counter[str] = Counter()
 
     def try_each(self, calls: list[Call]) -> tuple[list[trial.Tried], list[Call]]:
-        """Make the first calls, and give the others in the order that suits the servers.
-
-        A first row would fix its system's settings, so none is kept if some system needs others.
-        """
+        """Make the first calls, and give the others in the order that suits the servers."""
         first, tried = trial.trial_calls(calls), list[trial.Tried]()
-        try:
+        with self._run.on_trial():
             self._each(first, 1 if any(map(trial.is_own, first)) else MOST_AT_ONCE, tried.append)
-        except SettingsError:
-            tried[:] = [one for one in tried if one.call.system.name in self._run.fixed]
-            raise
-        finally:
-            for one in tried:
-                self._keep(one)
+            self._check_listed()
         done = set(map(id, first))
         rest = [call for call in calls if id(call) not in done]
-        return tried, trial.in_blocks(rest, self._swapping | trial.slow_to_load(tried))
+        ollama = {address for address, mark in self._fingerprints.items() if mark == chat.OLLAMA}
+        return tried, trial.in_blocks(rest, ollama | trial.slow_to_load(tried))
 
     def make(self, calls: list[Call]) -> None:
         """An error that every call would meet ends the run."""
-
-        def keep(tried: trial.Tried) -> None:
-            self._keep(tried)
-            self._check_worth_going_on(tried.call.system)
-
-        self._each(calls, MOST_AT_ONCE, keep)
+        self._each(calls, MOST_AT_ONCE, lambda made: self._check_worth_going_on(made.call.system))
 
     def _each(self, calls: list[Call], most: int, then: Callable[[trial.Tried], None]) -> None:
         access = {(str(call.system.endpoint), call.system.key) for call in calls}
         servers = {one: Server(*one, self._pace) for one in access}
 
         async def ask(call: Call) -> None:
-            server = servers[str(call.system.endpoint), call.system.key]
-            outcome = await self._outcome(server, call)
+            name = call.system.name
+            outcome = await self._outcome(servers[str(call.system.endpoint), call.system.key], call)
+            seconds = outcome.pop("seconds", 0)
             outcome["time"] = datetime.now(UTC).isoformat(timespec="seconds")
-            then(trial.Tried(call, outcome, outcome.pop("seconds", 0)))
+            if ignored := self._ignored(name):
+                outcome["ignored_settings"] = ", ".join(sorted(ignored))
+            self._run.append([(call._replace(system=self._sent[name]), outcome)])
+            self.made += 1
+            then(trial.Tried(call, outcome, seconds))
 
         def waiting() -> None:
             statuses = (server.status for server in servers.values())
@@ -83,13 +72,6 @@ class Asker:
         limit = most if most == 1 else self._pace.concurrency or most
         clients = [server.client for server in servers.values()]
         run_concurrently(ask, calls, limit=limit, clients=clients, waiting=waiting)
-
-    def _keep(self, tried: trial.Tried) -> None:
-        name = tried.call.system.name
-        ignored = ", ".join(sorted(self._ignored[name] | self._run.ignored[name]))
-        outcome = {**tried.outcome, **({"ignored_settings": ignored} if ignored else {})}
-        self._run.append([(tried.call._replace(system=self._sent[name]), outcome)])
-        self.made += 1
 
     async def _outcome(self, server: Server, call: Call) -> dict[str, Any]:
         name = call.system.name
@@ -108,32 +90,28 @@ class Asker:
                 sampling, renamed = chat.with_limit_named(system.sampling, other), True
                 self._sent[name] = replace(system, sampling=sampling)
                 continue
-            if self._learn(system, outcome):
-                return self._judged(system, outcome)
+            self._fingerprints[system.endpoint] = fingerprint = outcome.pop("fingerprint")
+            if fingerprint == chat.OLLAMA and name not in self._run.fixed:
+                self._sent[name] = replace(system, sampling=chat.for_ollama(system.sampling))
+            limit = self._sent[name].sampling.get("max_tokens")
+            unread = limit and "max_tokens" not in system.sampling  # it went under the other name
+            if not (unread and (outcome["completion_tokens"] or 0) > limit):
+                return self._judged(self._sent[name], outcome)
 
-    def _learn(self, system: System, outcome: dict[str, Any]) -> bool:
-        """Note what the server passed over. False if it overran the limit, which it now knows."""
-        fingerprint = outcome.pop("fingerprint")
-        if fingerprint == chat.OLLAMA:
-            self._swapping.add(system.endpoint)
-        ignored = chat.ignored_by(fingerprint, system.sampling)
-        if ignored and system.name not in self._run.fixed:
-            sampling = chat.with_limit_named(system.sampling, "max_tokens")
-            ignored = chat.ignored_by(fingerprint, sampling)
-            taken = {name: value for name, value in sampling.items() if name not in ignored}
-            self._sent[system.name] = replace(system, sampling=taken)
-        now = self._sent[system.name].sampling
-        self._ignored[system.name] |= ignored & now.keys() | self._dropped(system.name)
-        unlimited = "max_tokens" in now and "max_tokens" not in system.sampling
-        return not (unlimited and (outcome["completion_tokens"] or 0) > now["max_tokens"])
-
-    def _dropped(self, name: str) -> set[str]:
-        return self._asked[name].described.keys() - self._sent[name].described.keys()
+    def _ignored(self, name: str) -> set[str]:
+        """The settings of a system that have no effect."""
+        if name not in self._sent:
+            return self._run.ignored[name]
+        sent = self._sent[name]
+        dropped = self._asked[name].described.keys() - sent.described.keys()
+        if self._fingerprints[sent.endpoint] == chat.OLLAMA:
+            dropped |= sent.sampling.keys() - chat.OLLAMA_TAKES
+        return dropped | self._run.ignored[name]
 
     def _judged(self, system: System, outcome: dict[str, Any]) -> dict[str, Any]:
         name = system.name
         self._failing[name].clear()
-        self._check_served(self._sent[name], outcome["served_model"])
+        self._check_served(system, outcome.get("served_model"))
         if outcome["response"].strip() or outcome["finish_reason"] != "length":
             self._answered[name] += 1
             return outcome
@@ -144,6 +122,8 @@ class Asker:
 
     def _failure(self, call: Call, error: CallError) -> dict[str, Any]:
         system, name = call.system, call.system.name
+        if chat.LIMIT_REACHED in error.detail:
+            return self._judged(system, {"response": "", "finish_reason": "length"})
         unproven = not (self._answered[name] or name in self._run.fixed)
         # A prompt has fewer tokens than characters, so the limit is most of what did not fit.
         if error.too_long and unproven and (system.limit or 0) > len(system.prompt(call.query)):
@@ -181,41 +161,50 @@ class Asker:
 
     def _check_served(self, system: System, served: str | None) -> None:
         """Refuse a server that answers for two systems in one way, or that moved and changed."""
-        names = self._served.setdefault(system.name, set())
-        if served in names:
+        names = self._run.served[system.name]
+        if not served or served in names:
             return
-        before = self._run.systems.get(system.name, system)
-        if served and names and before.endpoint != system.endpoint:
+        if names and self._run.systems[system.name].endpoint != system.endpoint:
             raise SettingsError(
                 f"{system.endpoint} serves {listing([served])} for {listing([system.name])}, whose "
                 f"responses so far are from {listing(sorted(names))}. Serve that model, or give "
                 "this one another name."
             )
-        for name, other in (self._run.systems | self._sent).items():
-            if name == system.name or served not in self._served.get(name, ()):
-                continue
-            if other.endpoint != system.endpoint or other.prompt("") != system.prompt(""):
-                continue
-            both = f"{listing([name])} and {listing([system.name])}"
-            if other.model != system.model and not _are_aliases(served, other, system):
-                raise SettingsError(
-                    f"The server answered for both {both} with {listing([served])}, so they would "
-                    "be one model. Ask for the names that it lists, or start a server for each."
-                )
-            differ = self._asked.get(name, other).described != self._asked[system.name].described
-            if differ and other.described == system.described:
-                unused = sorted(self._ignored[name] | self._ignored[system.name])
-                raise SettingsError(
-                    f"{both} differ only in {listing(unused)}, which this server ignores. Set "
-                    "that in the server, as a model of its own."
-                )
-        names.add(served)
+        for name, other in self._run.systems.items():
+            if served in self._run.served[name]:
+                self._check_distinct(other, system, served)
+
+    def _check_listed(self) -> None:
+        """Older builds of llama.cpp repeat any name that is asked for, but list their one model."""
+        listed: dict[str | None, list[str]] = {}
+        for one, other in combinations(self._sent.values(), 2):
+            address = one.endpoint
+            if one.model != other.model and chat.LLAMA_CPP.match(self._fingerprints[address]):
+                with suppress(CallError):
+                    listed[address] = listed.get(address) or chat.list_models(str(address), one.key)
+                    if len(listed[address]) == 1:
+                        self._check_distinct(one, other, listed[address][0])
+
+    def _check_distinct(self, one: System, other: System, served: str) -> None:
+        """Refuse two systems that were meant to differ, and that one model serves alike."""
+        if one.endpoint != other.endpoint or one.prompt("") != other.prompt(""):
+            return
+        both = f"{listing([one.name])} and {listing([other.name])}"
+        stems = {_stem(name) for name in (one.model, other.model, served)}
+        if one.model != other.model and len(stems) > 1:
+            raise SettingsError(
+                f"The server answered for both {both} with {listing([served])}, so they would "
+                "be one model. Ask for the names that it lists, or start a server for each."
+            )
+        differ = self._asked.get(one.name, one).described != self._asked[other.name].described
+        if differ and one.described == other.described:
+            unused = sorted(self._ignored(one.name) | self._ignored(other.name))
+            raise SettingsError(
+                f"{both} differ only in {listing(unused)}, which this server ignores. Set "
+                "that in the server, as a model of its own."
+            )
 
 
-def _are_aliases(served: str | None, *systems: System) -> bool:
-    """Whether each name is the served one, but for a date or a route such as `:free`."""
-
-    def stem(name: str) -> str:
-        return re.sub(r"-[\d-]{4,}$|-latest$|:(latest|free|nitro|floor|online)$", "", name)
-
-    return served is None or all(stem(system.model) == stem(served) for system in systems)
+def _stem(model: str) -> str:
+    """A name without a date, or a route such as `:free`. Aliases of one model share it."""
+    return re.sub(r"-[\d-]{4,}$|-latest$|:(latest|free|nitro|floor|online)$", "", model)

@@ -26,12 +26,17 @@ def is_own(call: Call) -> bool:
     return str(call.system.endpoint).startswith("http:")
 
 
-def trial_calls(calls: Sequence[Call]) -> list[Call]:
-    """Each system's first call. Then one more to the last, to time it with its model loaded."""
-    firsts: dict[str, Call] = {}
+def firsts(calls: Sequence[Call]) -> list[Call]:
+    """Each system's first call."""
+    found: dict[str, Call] = {}
     for call in calls:
-        firsts.setdefault(call.system.name, call)
-    chosen = list(firsts.values())
+        found.setdefault(call.system.name, call)
+    return list(found.values())
+
+
+def trial_calls(calls: Sequence[Call]) -> list[Call]:
+    """The `firsts`. Then one more to a server's last model, to time it once it is loaded."""
+    chosen = firsts(calls)
     last = {call.system.endpoint: call for call in chosen if is_own(call)}
     for endpoint, first in last.items():
         there = [call for call in calls if call.system.endpoint == endpoint]
@@ -71,8 +76,8 @@ def in_blocks(calls: Sequence[Call], swapping: set[str | None]) -> list[Call]:
 
 def account(tried: Sequence[Tried], rest: Sequence[Call]) -> list[str]:
     """Each system's answer, and the calls, tokens and time that the rest would take."""
-    firsts = {one.call.system.name: one for one in reversed(tried)}
-    lines = [_answer(one) for one in reversed(firsts.values())]
+    first = {one.call.system.name: one for one in reversed(tried)}
+    lines = [_answer(one) for one in reversed(first.values())]
     latest = {one.call.system.name: one for one in tried if "error" not in one.outcome}
     if not (rest and latest):
         return lines
@@ -81,12 +86,8 @@ def account(tried: Sequence[Tried], rest: Sequence[Call]) -> list[str]:
     tokens = f"about {_rounded(sent)} tokens in and {_rounded(received)} out, and " * bool(received)
     seconds = sum(one.seconds for one in like)
     time = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{math.ceil(seconds)} s"
-    return [
-        *lines,
-        f"At that rate, the other {counted(len(rest), 'call')} would take {tokens}"
-        f"{time} one at a time; less if the "
-        "server takes several at once.",
-    ]
+    others = f"At that rate, the other {counted(len(rest), 'call')} would take {tokens}{time}"
+    return [*lines, f"{others} one at a time. Several at once take less."]
 
 
 def _answer(tried: Tried) -> str:
@@ -94,9 +95,9 @@ def _answer(tried: Tried) -> str:
     who = listing([system.name])
     if "error" in outcome:
         return f"{who} failed: {outcome['error']}."
-    if outcome["served_model"] not in (None, system.model):
+    if outcome.get("served_model") not in (None, system.model):
         who += f", served as {listing([outcome['served_model']])},"
-    text = listing([" ".join(outcome["response"].split())], width=160)
+    text = listing([outcome["response"]], width=160)
     cut = " It was cut off at the token limit." * (outcome["finish_reason"] == "length")
     return f"{who} answered in {tried.seconds:.1f} s: {text}{cut}"
 

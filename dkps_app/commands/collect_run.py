@@ -164,10 +164,7 @@ class _Session:
                 said = time.monotonic()
                 _say(f"{made:,} of {len(todo):,} made; {status}.")
 
-        def show_trial(lines: list[str]) -> None:
-            if not self.made:
-                _say("\n".join(lines))
-
+        show_trial = None if self.made else lambda lines: _say("\n".join(lines))
         with progress_bar("Collecting") as progress:
             collect(self.run, todo, pace, report, show_trial, later)
         self.made += todo

@@ -31,7 +31,10 @@ _NO_QUOTA = re.compile(r"insufficient_quota|credit balance|billing_(not_active|h
 _BAD_KEY = re.compile(r"API.key.(not.valid|invalid|expired)|valid API key", re.I)
 _IN_FLIGHT = re.compile(r"in[_-]flight", re.I)
 _TOO_LONG = re.compile(
-    r"too (long|large)|context.(size|length|window)|physical batch size|less than \d+ tokens", re.I
+    # OpenAI's ceiling on a response's tokens is also "too large", whatever the input.
+    r"too (long|large)(?!.*supports at most)|context.(size|length|window)|physical batch size"
+    r"|less than \d+ tokens",
+    re.I,
 )
 _HIGH_LIMIT = re.compile(
     r"max_\w*tokens\W* (is|must be) (too large|less than)|max_\w*tokens\W+\d+ > \d+", re.I
@@ -77,7 +80,7 @@ class Client:
         address: str,
         key: Key,
         *,
-        attempts: int,
+        attempts: int = 1,
         timeout: float | None = 300,
         pause: float = 0.5,
         headers: Mapping[str, str] | None = None,

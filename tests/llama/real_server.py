@@ -57,6 +57,11 @@ def test_replicates_differ_and_rows_keep_what_the_server_reported(here, chat, as
     assert (table.loc[table["finish_reason"] == "length", "completion_tokens"] == 8).all()
 
 
+def test_it_answers_any_name_with_its_one_model_which_stops_the_run(here, asking):
+    assert "with “F32”" in here.collect(f"{asking} --model other", status=2).stderr
+    assert not here.out.exists()
+
+
 def test_a_wrong_key_stops_the_run_and_a_long_query_only_fails(here, asking, monkeypatch):
     (here.path / "queries.txt").write_text("Hello.\n" + "word " * 2000)
     result = here.collect(f"{asking} --replicates 1", status=3)

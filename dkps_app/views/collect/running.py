@@ -101,6 +101,8 @@ def start(
         def progress(done: int, status: str) -> None:
             nonlocal due
             job.status = status
+            if status:  # nothing is arriving, so the pace so far says nothing of the time left
+                job.restart(done, len(calls))
             job.report(done, len(calls))
             if (began := time.monotonic()) > due:
                 record.refresh()

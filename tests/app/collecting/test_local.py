@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -79,8 +80,6 @@ def test_batched_sampling_matches_one_token_at_a_time(tmp_path, kind):
     [("{{ raise_exception('No system role') }}", "refuses.*No system role"), ("", "drops")],
 )
 def test_a_template_without_a_system_role_is_refused(here, reaction, words):
-    import re
-
     template = (
         "{% for m in messages %}{% if m.role == 'system' %}"
         + reaction
@@ -112,6 +111,21 @@ def test_a_run_resumes_to_the_same_file_and_tops_up(here, tiny_model):
     here.collect(f"{line.replace('--max-tokens 6', '')} --replicates 21")
     assert here.out.read_bytes().startswith(whole)
     assert len(set(here.calls)) == len(here.calls) == 126
+
+
+def test_a_trial_shows_each_local_models_answer_before_any_is_collected(here, tiny_model):
+    Path("queries.txt").write_text("d e\nf g\nh h")
+    line = f"--model {tiny_model} --max-tokens 4 --temperature 1"
+    Path("empty").mkdir()
+    assert "could not be loaded" in here.collect(f"{line} --model empty", status=2).stderr
+    assert not here.out.exists()
+
+    shutil.copytree(tiny_model, "copy")
+    said = here.collect(f"{line} --model copy --max-calls 2").stderr
+    assert re.findall(r"answered in .* s: “(.*)”", said) == [row["response"] for row in here.rows]
+    out = 29 * sum(len(row["response"].split()) for row in here.rows)
+    assert out > 100
+    assert f"58 calls would take about 120 tokens in and {round(out, -1)} out" in said
 
 
 def test_by_default_answers_finish_unless_the_model_has_no_room(here, tiny_model):

@@ -255,20 +255,23 @@ def test_two_collections_cannot_share_a_file(here, server, both):
 
 @pytest.mark.slow
 def test_a_kill_loses_no_finished_call_and_leaves_no_lock(here, server, both, monkeypatch):
+    """The first kill comes between the two models' trial calls, and the second after the trial."""
     hung = threading.Event()
 
     def fault(request):
-        if len(server.requests) > 5:
+        if len(server.requests) in (2, 7):
             hung.set()
             server.released.wait()
 
     server.fault = fault
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     line = f"collect --queries queries.txt --out run.jsonl {both} --concurrency 1"
-    with subprocess.Popen([sys.executable, "-m", "dkps_app", *line.split()]) as process:
-        hung.wait(120)
-        process.kill()
-    server.fault = lambda request: None
+    for finished in (1, 5):
+        with subprocess.Popen([sys.executable, "-m", "dkps_app", *line.split()]) as process:
+            hung.wait(120)
+            process.kill()
+        hung.clear()
+        assert len(here.rows) == finished
     here.collect(both)
-    assert (len(server.requests), set(Counter(here.calls).values())) == (17, {1})
+    assert (len(server.requests), set(Counter(here.calls).values())) == (18, {1})
     assert len(here.calls) == 16

@@ -78,16 +78,23 @@ def test_only_the_settings_that_ollama_takes_are_recorded(here, server):
     assert not Path("twins.jsonl").exists()
 
 
-def reasoning_model(request):
-    if "max_tokens" in request:
-        message = "Unsupported parameter: 'max_tokens' is not supported with this model."
-        return error(400, f"{message} Use 'max_completion_tokens' instead.", param="max_tokens")
-    if request["max_completion_tokens"] < (5000 if "thing 1" in request["query"] else 500):
-        return 200, {}, completion("", request["model"], "length")
-    return None
+NO_ROOM = (
+    "Could not finish the message because max_tokens or model output limit was reached. Please "
+    "try again with higher max_tokens."
+)
 
 
-def test_a_reasoning_model_gets_its_own_name_for_the_limit_and_room_to_think(here, server):
+@pytest.mark.parametrize(
+    "used_up", [(200, {}, completion("", "B", "length")), error(400, NO_ROOM)], ids=["empty", "400"]
+)
+def test_a_reasoning_model_gets_its_own_name_for_the_limit_and_room_to_think(here, server, used_up):
+    def reasoning_model(request):
+        if "max_tokens" in request:
+            message = "Unsupported parameter: 'max_tokens' is not supported with this model."
+            return error(400, f"{message} Use 'max_completion_tokens' instead.", param="max_tokens")
+        needed = 5000 if "thing 1" in request["query"] else 500
+        return request["max_completion_tokens"] < needed and used_up
+
     server.fault = lambda request: reasoning_model(request) if request["model"] == "B" else None
     line = f"--endpoint {server.url} --model A --model B --replicates 2"
     assert "--max-tokens" in here.collect(f"{line} --max-tokens 100", status=2).stderr
@@ -123,6 +130,32 @@ def test_a_limit_past_the_context_stops_at_once_and_can_be_lowered(here, server,
     assert len(server.requests) == 1
     here.collect(f"{line} --max-tokens 900")
     assert len(here.rows) == 8
+
+
+def test_openais_ceiling_on_a_response_stops_the_run_however_long_the_prompt(here, server):
+    message = "max_tokens is too large: 20. This model supports at most 16 completion tokens"
+    server.fault = lambda request: error(400, message, param="max_tokens")
+    Path("queries.txt").write_text("Why? " * 9 + "\n" + "How? " * 9)
+    here.collect(f"--endpoint {server.url} --model A --max-tokens 20", status=2)
+    assert (len(server.requests), here.out.exists()) == (1, False)
+
+
+def test_a_refused_trial_keeps_the_rows_of_models_whose_settings_were_fixed(here, server):
+    line = f"--endpoint {server.url} --model A"
+    here.collect(f"{line} --replicates 1")
+    here.out.write_bytes(here.out.read_bytes().rstrip())
+    server.fault = lambda request: request["model"] == "C" and error(400, "unknown model")
+    here.collect(f"{line} --model B --model C --replicates 2", status=2)
+    assert [request["model"] for request in server.requests[4:]] == ["B", "C"]
+    assert [row["model"] for row in here.rows] == ["A"] * 4
+
+    for model in ("B", "C"):  # they catch up with A, but for an answer
+        server.fault = lambda request: (200, {}, completion(""))
+        here.collect(f"--endpoint {server.url} --model {model} --replicates 1")
+    server.fault = lambda request: request["model"] == "C" and error(400, "unknown model")
+    here.collect(f"{line} --model B --model C --replicates 2", status=2)
+    assert [request["model"] for request in server.requests[-3:]] == ["A", "B", "C"]
+    assert [row["model"] for row in here.rows[12:]] == ["A"]
 
 
 def test_settings_are_free_until_a_response_is_kept(here, server):
@@ -202,8 +235,21 @@ def test_one_model_under_every_name_stops_the_run(here, server):
     here.collect(f"--endpoint {server.url} --model m --model m-2024-08-06 --replicates 1")
 
 
-def test_geminis_400_for_a_bad_key_is_about_the_key(here, server):
-    body = [error(400, "API key not valid. Please pass a valid API key.")[2]]
+def test_a_llama_cpp_that_repeats_the_name_asked_for_is_caught_by_its_list(here, server):
+    build = {"system_fingerprint": "b5600-d17a809e"}
+    server.fault = lambda request: (200, {}, completion("words", request["model"]) | build)
+    server.models, line = ["smol.gguf"], f"--endpoint {server.url} --model A --model B"
+    assert "“smol.gguf”" in here.collect(f"{line} --replicates 1", status=2).stderr
+    assert (len(server.requests), here.out.exists()) == (2, False)
+    server.models = ["A", "B"]  # a router in front of several
+    here.collect(f"{line} --replicates 1")
+
+
+@pytest.mark.parametrize(
+    "message", ["API key not valid. Please pass a valid API key.", "Please pass a valid API key"]
+)
+def test_geminis_400_for_a_bad_key_is_about_the_key(here, server, message):
+    body = [{"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}]
     server.fault = lambda request: (400, {}, body)
     assert "DKPS_API_KEY" in here.collect(f"--endpoint {server.url} --model A", status=2).stderr
     assert len(server.requests) == 1
@@ -211,6 +257,7 @@ def test_geminis_400_for_a_bad_key_is_about_the_key(here, server):
 
 def test_anthropics_list_of_models_gets_its_own_headers(server):
     server.list_needs = {"x-api-key": "made-up", "anthropic-version": "2023-06-01"}
+    server.models = [f"model {k}" for k in range(10, 40)]
     assert list_models(server.url, Key("made-up")) == server.models
     with pytest.raises(dkps.InputError, match="valid key"):
         list_models(server.url, Key("another"))

@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import dkps_core as dkps
 from dkps_app.datasets import edits
 from dkps_app.views.collect import running
+from dkps_core.procrustes import map_radius
 from dkps_core.readers import Upload
 from tests.app.collecting.conftest import here, server  # noqa: F401
 from tests.chat_server import chat_server
@@ -84,6 +86,23 @@ def test_stop_ends_a_hung_run_and_the_rest_can_be_collected(open_page, server):
     assert finished(app).study.counts.tolist() == [[2] * 4] * 3
 
 
+def test_a_server_that_died_is_named_in_place_of_the_time_left(open_page, server, monkeypatch):
+    monkeypatch.setattr("dkps_app.collecting.pacing.FIRST_PAUSE", 600)
+    server.fault = lambda request: len(server.requests) > 6 and (None, {}, {})
+    app = filled(open_page("pages/collect.py"), server)
+    box(app, "Make 24 calls").click().run()
+    job = app.session_state["workspace"].record.jobs[running.SLOT]
+    while len(server.requests) < 24 or not job.status:
+        job.wait(0.05)
+        assert not job.finished
+    job.wait(0.3)
+    [bar] = app.run().main.get("progress")
+    assert "trying again after a failed connection" in bar.proto.text
+    assert "left" not in bar.proto.text
+    box(app, "Stop").click().run()
+    assert finished(app).study.counts.sum() == 6
+
+
 def test_the_planners_button_tops_up_an_uploaded_collection(open_page, here, server):
     here.collect(
         f"--endpoint {server.url} --model A --model B --model C --replicates 2 --system Hi"
@@ -103,6 +122,13 @@ def test_the_planners_button_tops_up_an_uploaded_collection(open_page, here, ser
     counts = finished(app).study.counts
     assert counts.sum() - 24 == len(server.requests) == plan.best.calls
     assert counts.shape == (3, plan.best.m)
+    [gain] = app.main.success
+    before, after = map(float, re.findall(r"([\d.]+)%", gain.value))
+    for shown, study in ((before, plan.study), (after, space.dataset.study)):
+        circles = dkps.bootstrap(study, m=len(study.queries), r=study.typical_replicates)
+        size = map_radius(circles.reference.coordinates)
+        assert shown == pytest.approx(100 * circles.radii.mean() / size, rel=0.25)
+    assert after < before
     assert {json.dumps(request["messages"][0]) for request in server.requests} == {
         '{"role": "system", "content": "Hi"}'
     }
