@@ -15,13 +15,18 @@ from dkps_core.errors import counted, listing
 from dkps_core.experiments.planning import Plan
 from dkps_core.formatting.numbers import percent
 
-_BEFORE = "circles before the top-up"
+_BEFORE = "plan before the top-up"
 
 
 def show_gain(plan: Plan, dataset: Dataset) -> None:
-    """What the last top-up did to the Map's circles."""
-    before = dataset.settings.private.get(_BEFORE)
-    if before and (now := _circles(plan)) and now != before:
+    """What the last top-up did to the Map's circles, while nothing else has changed them."""
+    earlier = dataset.settings.private.get(_BEFORE)
+    if earlier is None or earlier.models != plan.models:
+        return
+    then, study = earlier.study, plan.study
+    alike = then.provenance.get("embedder") == study.provenance.get("embedder")
+    grown = set(then.queries) <= set(study.queries) and then.counts.sum() < study.counts.sum()
+    if alike and grown and (before := _circles(earlier)) and (now := _circles(plan)):
         st.success(
             f"The top-up has taken the circles from {percent(before)} to {percent(now)} of the "
             "map's size."
@@ -60,7 +65,7 @@ def show(plan: Plan, dataset: Dataset) -> None:
             widgets.caption(f"They go to {places}, with the same settings as before.{short}")
         widgets.caveats(aside)
     if go:
-        dataset.settings.private.update({_BEFORE: _circles(plan), "new prompts": ""})
+        dataset.settings.private.update({_BEFORE: plan, "new prompts": ""})
         running.start(collection, request, keys)
         st.rerun()
 

@@ -129,6 +129,8 @@ def test_the_planners_button_tops_up_an_uploaded_collection(open_page, here, ser
         size = map_radius(circles.reference.coordinates)
         assert shown == pytest.approx(100 * circles.radii.mean() / size, rel=0.25)
     assert after < before
+    space.edit(edits.change("Drop C", drop=["C"]))
+    assert (finished(app).study.models, list(app.main.success)) == (["A", "B"], [])
     assert {json.dumps(request["messages"][0]) for request in server.requests} == {
         '{"role": "system", "content": "Hi"}'
     }
