@@ -93,7 +93,7 @@ class Asker:
             self._fingerprints[system.endpoint] = fingerprint = outcome.pop("fingerprint")
             if fingerprint == chat.OLLAMA and name not in self._run.fixed:
                 self._sent[name] = replace(system, sampling=chat.for_ollama(system.sampling))
-            limit = self._sent[name].sampling.get("max_tokens")
+            limit = self._sent[name].sampling.get("max_tokens", 0)
             unread = limit and "max_tokens" not in system.sampling  # it went under the other name
             if not (unread and (outcome["completion_tokens"] or 0) > limit):
                 return self._judged(self._sent[name], outcome)
