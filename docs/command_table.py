@@ -9,11 +9,12 @@ from dkps_app.cli import COMMANDS, main
 from dkps_app.commands.help import EMBEDDING, READING
 
 PAGE = Path(__file__).with_name("commands.md")
+SHARED = ("--json", "--figure", "--figure-size")  # the page names these once
 
 
 def table() -> str:
     """A row for each command, with the flags that are its own."""
-    rows = ["| Command | Does | Flags |", "|---|---|---|"]
+    rows = ["| Command | Does | Its other flags |", "|---|---|---|"]
     for name in COMMANDS:
         command = main.get_command(click.Context(main), name)
         assert command is not None
@@ -23,6 +24,7 @@ def table() -> str:
             for option in command.params
             if isinstance(option, click.Option)
             and getattr(option, "heading", "") not in (READING, EMBEDDING)
+            and option.opts[0] not in SHARED
             and not option.hidden
         ]
         usage = f"{name} {arguments}".strip()
