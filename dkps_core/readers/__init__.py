@@ -14,7 +14,7 @@ from dkps_core.readers.account import account
 from dkps_core.readers.assembly import assemble
 from dkps_core.readers.containers.documents import Blob, InputFiles
 from dkps_core.readers.containers.file_listing import File, Upload, list_files
-from dkps_core.readers.containers.grids import Table, from_frame
+from dkps_core.readers.containers.grids import from_frame
 from dkps_core.readers.containers.json_text import Records
 from dkps_core.readers.formats import (
     alpaca_eval,
@@ -45,7 +45,7 @@ from dkps_core.readers.tables.metadata import (
 from dkps_core.readers.tables.reader import Tables
 from dkps_core.readers.values import dig
 from dkps_core.store.input_mapping import InputMapping
-from dkps_core.store.responses import ColumnGuess, Reason, ResponseSet
+from dkps_core.store.responses import ColumnGuess, ResponseSet
 from dkps_core.study import Study
 
 __all__ = [
@@ -146,12 +146,10 @@ def _flatten_chosen(input_files: InputFiles) -> None:
     """JSON in which the user chose the responses' path is a plain table, whoever wrote it."""
     for position, document in enumerate(input_files.documents):
         own = input_files.options.for_file(document.file.name).chosen()
-        if own.part == "unused" and isinstance(document, Records):
-            input_files.documents[position] = flatten(document, own)
         names = [name for name in (own.response_column, *own.wide_columns) if name]
-        if names and isinstance(document, Records):
+        if isinstance(document, Records) and (names or own.part == "unused"):
             table = flatten(document, own)
-            if any(find_header(table, name) for name in names):
+            if own.part == "unused" or any(find_header(table, name) for name in names):
                 input_files.documents[position] = table
 
 
@@ -164,17 +162,12 @@ def _check_files(named: Iterable[str], input_files: InputFiles) -> None:
 def _account(input_files: InputFiles, rows_read: RowsRead) -> None:
     """Record the rows that could not be parsed, and the files that nothing claimed."""
     for document in input_files.claimed:
-        if isinstance(document, Records):
-            if len(rows_read.guesses) < _MOST_OFFERED:  # a tool's fields can be chosen too
-                paths = dict(islice(paths_below((), dig(document.records, 0)), 200))
-                rows_read.guesses.append(
-                    ColumnGuess(document.file.name, {}, nested=paths, grounds={"part": "tool"})
-                )
-            for line, detail in document.broken:
-                rows_read.add(document, line, reason=Reason.BAD_JSON, error=detail)
-        elif isinstance(document, Table):
-            for place, reason, detail in document.set_aside:
-                rows_read.add(document, place, reason=reason, error=detail)
+        if isinstance(document, Records) and len(rows_read.guesses) < _MOST_OFFERED:
+            paths = dict(islice(paths_below((), dig(document.records, 0)), 200))
+            offered = ColumnGuess(document.file.name, {}, nested=paths, grounds={"part": "tool"})
+            rows_read.guesses.append(offered)  # a tool's fields can be chosen too
+        for place, reason, detail in () if isinstance(document, Blob) else document.set_aside:
+            rows_read.add(document, place, reason=reason, error=detail)
     for document in input_files.documents:
         input_files.passed_over[document.file.name] = f"{document.file.name} " + (
             "is a study among other responses. To read it too, give it by name."

@@ -14,7 +14,7 @@ from dkps_core.readers.account import describe
 from dkps_core.readers.containers.documents import InputFiles
 from dkps_core.readers.copies import leave_out_copies
 from dkps_core.readers.headers import is_setting
-from dkps_core.readers.queries import find_queries, query_groups, resolve_letters
+from dkps_core.readers.queries import add_side_texts, find_queries, query_groups, resolve_letters
 from dkps_core.readers.rows_read import BLANKS, RowsRead
 from dkps_core.readers.screening import in_use
 from dkps_core.readers.secrets import is_secret, is_secret_setting, redacted
@@ -43,8 +43,7 @@ def assemble(input_files: InputFiles, rows_read: RowsRead, metadata: Any) -> Res
     find_queries(rows, rows_read, options)
     if options.merge_similar:
         model_names.merge_spellings(rows, "query")
-    if rows_read.query_info:
-        _add_side_texts(rows, rows_read)
+    add_side_texts(rows, rows_read)
     screening.screen(rows, options, caveats)
     model_names.join_shards(rows)
     dates = run_dates(rows)
@@ -166,11 +165,6 @@ def _doubts(
             )
     if len(lost := left_out[left_out["reason"].isin(list(map(str, FAILURES + FILE_FAULTS)))]):
         yield Caveat("rows_left_out", f"Left out: {_tally(lost)}.")
-
-
-def _add_side_texts(rows: pd.DataFrame, rows_read: RowsRead) -> None:
-    sides = convert(rows["query"], lambda key: rows_read.query_info.get(key, {}).get("text", ""))
-    screening.put(rows, "_text", np.where(rows["_text"] == "", sides, rows["_text"]))
 
 
 def _query_info(

@@ -79,7 +79,7 @@ _AFFIXED = re.compile(
     rf"(?:model_|llm_)?{_RESPONSE}(?:[ _.:-]+|(?=\d))(.+)|(.+?)[ _.:-]+{_RESPONSE}", re.IGNORECASE
 )
 _ASKING = re.compile(
-    r"(.+_)?(prompt|question|query|instruction)(_text)?|(prompt|question|query)_[a-z]{2}"
+    r"(.+_)?(prompt|question|query|instruction)(_text(_[a-z]+)?)?|(prompt|question|query)_[a-z]{2}"
 )
 # Columns that describe the system, so that responses which differ in one are no replicates.
 _SETTING = re.compile(
@@ -154,6 +154,11 @@ def aside(header: str) -> str | None:
     if _MODEL_NAME.search(re.sub("model|llm", "", name)):  # `gpt-4 verdict`, but `o1 thinking`
         name = "" if name.endswith("thinking") else f"x_{name.rpartition('_')[2]}"
     return next((why for why, words in _ASIDE_WORDS.items() if words.search(name)), None)
+
+
+def singular(name: str) -> str:
+    """What one item of a collection such as `queries` is called."""
+    return re.sub("ies$", "y", name).removesuffix("s")
 
 
 def is_stage(name: str) -> bool:

@@ -1,8 +1,8 @@
 """Model names from file and folder names."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 
 from dkps_core.readers.headers import looks_like_model
@@ -76,6 +76,13 @@ def run_name(source: str, model: str) -> str:
     path = PurePosixPath(source)
     name = stem(path) if path.parent.name == model else path.parent.name
     return "" if is_generic(name) or re.search(r"^\d|\d$|\d\D*\d", name) else name
+
+
+def shortened(names: Iterable[str], shorten: Callable[[str], str]) -> dict[str, str]:
+    """Each name's short form, unless another name has the same one."""
+    short = {name: shorten(name) for name in names}
+    counts = Counter(short.values())
+    return {name: own if counts[own] == 1 else name for name, own in short.items()}
 
 
 def _again(path: PurePosixPath) -> str:

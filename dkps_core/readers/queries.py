@@ -12,6 +12,7 @@ import pandas as pd
 from dkps_core.caveats import Caveat
 from dkps_core.errors import counted, listing
 from dkps_core.readers.headers import (
+    SYNONYMS,
     aside,
     is_condition,
     is_counter,
@@ -58,12 +59,7 @@ def find_queries(rows: pd.DataFrame, rows_read: RowsRead, options: InputMapping)
     sides = {key: info["text"] for key, info in rows_read.query_info.items() if "text" in info}
     if by == "text":
         rows_read.query_info |= {text: rows_read.query_info[key] for key, text in sides.items()}
-        texts = np.where(
-            rows["_text"] == "",
-            convert(rows["query"], lambda key: sides.get(key, "")),
-            rows["_text"],
-        )
-        put(rows, "_text", texts)
+        texts = add_side_texts(rows, rows_read)
         put(rows, "query", np.where(texts == "", rows["query"], convert(texts, as_id)))
         return
     if by is None:
@@ -72,11 +68,19 @@ def find_queries(rows: pd.DataFrame, rows_read: RowsRead, options: InputMapping)
     chats = convert(rows.get("conversation", []), _later_turns)
     by = by or ("id" if chats.any() and _is_simulated(rows[chats != ""]) else None)
     _match(rows, rows_read, sides, by_id=by == "id")
-    if by is None and chats.any() and rows["model"].nunique() > 1:
-        _split_by_column(rows, "then", chats)
     if by is None:
-        for column in (*matching(list(rows), _INPUTS), *_recurring_texts(rows)):
+        if chats.any() and rows["model"].nunique() > 1:
+            _split_by_column(rows, "then", chats)
+        for column in (*matching(list(rows), _INPUTS), *_other_ids(rows), *_recurring_texts(rows)):
             _split_by_column(rows, column, rows[column])
+
+
+def add_side_texts(rows: pd.DataFrame, rows_read: RowsRead) -> Any:
+    """Give rows without a text the one that a side file has for their id. Returns all texts."""
+    if info := rows_read.query_info:
+        sides = convert(rows["query"], lambda key: info.get(key, {}).get("text", ""))
+        put(rows, "_text", np.where(rows["_text"] == "", sides, rows["_text"]))
+    return rows["_text"].to_numpy()
 
 
 def resolve_letters(rows: pd.DataFrame, caveats: list[Caveat]) -> None:
@@ -118,6 +122,15 @@ def _with_option(response: str, options: tuple[str, ...]) -> str:
     return response[: found[-1].start()] + (
         rest.lstrip() if rest.lstrip().startswith(option) else option + rest
     )
+
+
+def _other_ids(rows: pd.DataFrame) -> Iterator[str]:
+    """Without texts, one id may name the template and a second the item that was put in it."""
+    for name in matching(list(rows), (*SYNONYMS["query"], "item")):
+        repeated = rows.duplicated(["model", "query", "_number"]).any()
+        recurs = len(set(convert(rows[name], as_text))) <= 0.7 * len(rows)
+        if repeated and recurs and not any(rows["_text"]):
+            yield name
 
 
 def _recurring_texts(rows: pd.DataFrame) -> Iterator[str]:
@@ -232,9 +245,8 @@ def _split_by_column(rows: pd.DataFrame, column: str, cells: Any) -> None:
     sharing = reused.groupby(["query", "value"]).size().mean()
     if not len(reused) or sharing < 0.6 * reused["model"].nunique():
         return
-    if re.match(
-        r"\[\d+, \d+", values[reused.index[0]]
-    ):  # Ollama's `context` holds the reply's tokens
+    # Ollama's `context` holds the reply's tokens.
+    if re.match(r"\[\d+, \d+", values[reused.index[0]]):
         return
     ids, texts = rows["query"].to_numpy().copy(), rows["_text"].to_numpy().copy()
     which = np.flatnonzero(codes["query"].isin(reused["query"]) & usable)

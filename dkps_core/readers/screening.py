@@ -117,16 +117,10 @@ def leave_out_retried(rows: pd.DataFrame) -> None:
 
 def leave_out_rejudged(rows: pd.DataFrame) -> None:
     """A response that has a row for each of its judges counts once."""
-    for judge in matching(list(rows), ("judge", "judge_model", "judge_name", "grader", "rater"))[
-        :1
-    ]:
-        same = rows[["_source", "model", "query", "response"]].assign(
-            judge=convert(rows[judge], as_text)
-        )
-        same["again"] = same.groupby(list(same)).cumcount()
-        leave_out(
-            rows, same.drop(columns="judge").duplicated(), Reason.DUPLICATE, "for another judge"
-        )
+    if judges := matching(list(rows), ("judge", "judge_model", "judge_name", "grader", "rater")):
+        same = rows[["_source", "model", "query", "response"]]
+        again = same.groupby([*same, convert(rows[judges[0]], as_text)]).cumcount()
+        leave_out(rows, same.assign(n=again).duplicated(), Reason.DUPLICATE, "for another judge")
 
 
 def _texts(rows: pd.DataFrame) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from dkps_core.readers.replies import Exchange, Reply
-from dkps_core.readers.values import as_text, dig, listed
+from dkps_core.readers.values import as_text, first_of, listed
 
 _SHOWN = 2000  # characters of each of the user's turns that are kept, to be read
 
@@ -57,16 +57,12 @@ def is_log(key: str, entry: dict[str, Any]) -> bool:
 
 def as_messages(record: dict[str, Any], key: str) -> list[dict[str, str]]:
     """A record's log as a conversation, which ends with any final answer beside it."""
-
-    def first(entry: Any, names: Sequence[str]) -> str:
-        return next(filter(None, (as_text(dig(entry, name)) for name in names)), "")
-
     messages = []
     for entry in listed(record, key):
-        asked, did, given = (first(entry, names) for names in (_ASKED, _DID, _ARGUMENTS))
+        asked, did, given = (as_text(first_of(entry, keys)) for keys in (_ASKED, _DID, _ARGUMENTS))
         messages.append({"role": "user" if asked else "tool", "content": asked})
         messages.append({"role": "assistant", "content": f"{did}({given})" if given else did})
-    end = {"role": "assistant", "content": first(record, _ENDS)}
+    end = {"role": "assistant", "content": as_text(first_of(record, _ENDS))}
     return [*messages, end] if messages and end not in messages else messages
 
 

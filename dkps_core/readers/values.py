@@ -51,6 +51,15 @@ def fields(value: Any, *path: str | int) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def first_of(record: Any, keys: Iterable[str]) -> Any:
+    """The value of the first of some keys that a record fills, or None."""
+    if isinstance(record, dict):
+        for key in keys:
+            if (value := record.get(key)) not in (None, ""):
+                return value
+    return None
+
+
 def plain_fields(record: Any, *without: str) -> dict[str, Any]:
     """An object's texts, numbers and truth values."""
     return {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from dkps_core.errors import InputError
 from dkps_core.formatting.tables import is_marked, unguarded
@@ -21,6 +21,7 @@ from dkps_core.readers.containers.file_listing import (
     File,
     is_clutter,
     leaves_its_folder,
+    list_files,
     natural_order,
 )
 from dkps_core.readers.containers.grids import Table
@@ -80,7 +81,14 @@ class InputFiles:
         self.names: dict[str, None] = {}  # in the order given
         self._paths: Counter[PurePosixPath] = Counter()
 
-    def add(self, file: File, depth: int = 0) -> None:
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        """The documents of one path or upload, with nothing chosen."""
+        opened = cls(InputMapping())
+        opened.add_all(list_files(source, opened.budget))
+        return opened
+
+    def _add(self, file: File, depth: int = 0) -> None:
         """Open a file. A fault is an error if the user named the file, and else is noted."""
         file = self.register(file)
         self._paths[file.path] += 1
@@ -100,14 +108,14 @@ class InputFiles:
                 copies[file] = firsts.setdefault((name, hash(file.read())), file)
         for file in files:
             if (first := copies.get(file, file)) is file:
-                self.add(file, depth)
+                self._add(file, depth)
             elif file.on_disk is None or file.path != first.path:
                 file = self.register(file)
                 self.pass_over(file, f"{file.name} is a copy of another file, and counts once.")
 
     def open_as_table(self, blob: Blob) -> None:
         """Parse a text file that turned out not to be one response."""
-        self._try(blob.file, lambda: [self._open_text(blob.file, blob.file.read())])
+        self._try(blob.file, lambda: [self._open_text(blob.file)])
 
     def pass_over(self, file: File, note: str) -> None:
         """Note a file that holds no new responses."""
@@ -158,7 +166,7 @@ class InputFiles:
 
     def _open(self, file: File, depth: int) -> Iterator[Document]:
         ending = file.path.suffix.lower()
-        if is_no_data(file.path.name) and not (file.named and ending == ".log"):
+        if _NO_DATA.fullmatch(file.path.name) and not (file.named and ending == ".log"):
             self.pass_over(file, f"{file.name} is not a data file.")
             return
         if ending in _PICKLES:
@@ -187,7 +195,7 @@ class InputFiles:
         elif ending == ".md" or (ending == ".txt" and not file.named and not self._is_table(held)):
             yield Blob(held, "text")
         else:
-            yield self._open_text(file, content)
+            yield replace(self._open_text(held), file=file)
 
     def _open_zip(self, file: File, content: bytes, depth: int) -> Iterator[Document]:
         archive = Archive(file.name, io.BytesIO(content))
@@ -226,9 +234,9 @@ class InputFiles:
                     members.append(File(f"{file.name}/{inside}", path, read))
             self.add_all(members, depth + 1)
 
-    def text_of(self, file: File, content: bytes) -> str:
+    def text_of(self, file: File) -> str:
         """A file's text. A doubt about its encoding is kept."""
-        text, doubt = decode(file.name, content, self.options.for_file(file.name).encoding)
+        text, doubt = decode(file.name, file.read(), self.options.for_file(file.name).encoding)
         if doubt:
             self.doubts[file.name] = doubt
         return text
@@ -237,7 +245,7 @@ class InputFiles:
         """Whether a `.txt` file begins with headers or keys that speak of queries."""
         if self.options.for_file(file.name).paths:
             return True
-        start = self.text_of(file, file.read())[:2000]
+        start = self.text_of(file)[:2000]
         if looks_like_json(start):
             lines = [re.findall(r'"([^"\n]{1,40})"\s*:', start)]
         else:
@@ -254,7 +262,8 @@ class InputFiles:
                 return True
         return False
 
-    def _open_text(self, file: File, content: bytes) -> Document:
+    def _open_text(self, file: File) -> Table | Records:
+        content = file.read()
         if re.match(rb"\x80[\x02-\x05]", content):
             raise _pickle(file)
         if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -265,7 +274,7 @@ class InputFiles:
             raise InputError(f"{file.name} is a tar archive. Unpack it, or make a zip of it.")
         if content.startswith(b"version https://git-lfs"):
             raise InputError(f"{file.name} is a Git LFS pointer. Fetch the file: git lfs pull.")
-        text = self.text_of(file, content)
+        text = self.text_of(file)
         start = text[:4096]
         if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > max(3, len(start) / 20):
             raise InputError(
@@ -276,20 +285,14 @@ class InputFiles:
             text = text.rstrip()[fence.end() : -3]
         if not text or text.isspace():
             raise InputError(f"{file.name} is empty. Check the export that wrote it.")
-        if looks_like_json(text):
-            return parse_json(file, text)
-        if file.path.suffix.lower() in _JSON_ENDINGS and not _has_header(text):
+        named = file.path.suffix.lower() in _JSON_ENDINGS
+        if looks_like_json(text) or (named and not _has_header(text)):
             return parse_json(file, text)
         table = parse_delimited(file, text, self.options.for_file(file.name).mark)
         if not is_marked(content) and table.headers[-2:] != EXPORTED:
             return table
         columns = {name: convert(cells, unguarded) for name, cells in table.columns.items()}
         return replace(table, columns=columns, ours=True)
-
-
-def is_no_data(name: str) -> bool:
-    """Whether a file's name shows it to be a document, a script or the like."""
-    return bool(_NO_DATA.fullmatch(name))
 
 
 def _has_header(text: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from dkps_core.errors import InputError
 from dkps_core.readers import limits
 from dkps_core.readers.containers.file_listing import File
+from dkps_core.store.responses import Reason
 
 _COMMENTS = re.compile(r"(?:\s*(?://|#)[^\r\n]*)+")
 _TRAILING_COMMA = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|,(?=\s*+[\]}])')
@@ -22,14 +23,14 @@ _DECODER = json.JSONDecoder(strict=False)
 class Records:
     """The lines of a JSON Lines file, the items of a JSON list, or one JSON object.
 
-    places: each record's number, counted in `unit`. broken: the lines that are not JSON.
+    places: each record's number, counted in `unit`. set_aside: as in a `Table`.
     """
 
     file: File
     records: list[Any]
     places: list[int]
     unit: str
-    broken: list[tuple[int, str]] = field(default_factory=list)
+    set_aside: list[tuple[int, Reason, str]] = field(default_factory=list)
 
     @cached_property
     def keys(self) -> set[str]:
@@ -90,7 +91,8 @@ def _by_line(file: File, lines: list[tuple[int, str]]) -> Records:
         try:
             values = _lenient(line.lstrip("\ufeff"))
         except ValueError as error:
-            parsed.broken.append((number, f"{getattr(error, 'msg', error)}: {line[:80]}"))
+            detail = f"{getattr(error, 'msg', error)}: {line[:80]}"
+            parsed.set_aside.append((number, Reason.BAD_JSON, detail))
         else:
             parsed.records.extend(values)
             parsed.places.extend([number] * len(values))

@@ -12,7 +12,7 @@ from dkps_core.readers.naming import model_names
 from dkps_core.readers.replies import Reply, asked, is_reply, replies, system_prompt
 from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.systems import settings_in
-from dkps_core.readers.values import as_id, as_text, dig, fields, listed
+from dkps_core.readers.values import as_id, as_text, dig, fields, first_of, listed
 
 _IDS = ("custom_id", "key", "recordId")
 _REQUESTS = ("body", "params", "request", "modelInput")
@@ -37,7 +37,7 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
         Records, "batch requests", lambda d: _is_requests(d, bool(documents))
     ):
         for record in listed(document.whole, "requests") or document.records:
-            requests[_id(record)].append(_request(document, _first(record, _REQUESTS)))
+            requests[_id(record)].append(_request(document, first_of(record, _REQUESTS)))
     names = model_names(document.file.path for document in documents)
     results = []
     for document in documents:
@@ -45,7 +45,7 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
         for place, record in document.numbered():
             key, body = _id(record), _body(record)
             model = as_text(body.get("model") or body.get("modelVersion"))
-            if embedded and (own := _first(record, _REQUESTS)):
+            if embedded and (own := first_of(record, _REQUESTS)):
                 request: _Request | None = _request(document, own)
             else:
                 request = _nearest(requests.get(key, []), document, model)
@@ -84,28 +84,20 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
             )
 
 
-def _first(record: Any, keys: tuple[str, ...]) -> Any:
-    if isinstance(record, dict):
-        for key in keys:
-            if (value := record.get(key)) not in (None, ""):
-                return value
-    return None
-
-
 def _id(record: Any) -> str:
-    return as_id(_first(record, _IDS))
+    return as_id(first_of(record, _IDS))
 
 
 def _body(record: Any) -> dict[str, Any]:
     return (
         fields(record, "response", "body")
         or fields(record, "result", "message")
-        or fields(_first(record, ("response", "modelOutput")))
+        or fields(first_of(record, ("response", "modelOutput")))
     )
 
 
 def _request(document: Records, body: Any) -> _Request:
-    prompt, system = _first(body, _INPUTS), _first(body, _SYSTEM)
+    prompt, system = first_of(body, _INPUTS), first_of(body, _SYSTEM)
     others = {k: v for k, v in fields(body).items() if k not in (*_INPUTS, *_SYSTEM, "model")}
     settings = settings_in(others) | {"system_prompt": asked(system) or system_prompt(prompt)}
     return _Request(str(document.file.path), as_text(dig(body, "model")), asked(prompt), settings)
@@ -158,12 +150,12 @@ def _is_results(document: Records) -> bool:
 
 def _is_requests(document: Records, answered: bool) -> bool:
     first = fields(document.whole, "requests", 0) or fields(document.records, 0)
-    shaped = _first(_first(first, _REQUESTS), _INPUTS) and first.keys() <= {
+    shaped = first_of(first_of(first, _REQUESTS), _INPUTS) and first.keys() <= {
         *_IDS,
         *_REQUESTS,
         "method",
         "url",
     }
     return bool(
-        (answered and shaped) or ("custom_id" in first and fields(_first(first, _REQUESTS[:2])))
+        (answered and shaped) or ("custom_id" in first and fields(first_of(first, _REQUESTS[:2])))
     )

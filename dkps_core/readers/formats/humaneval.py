@@ -1,13 +1,13 @@
 """HumanEval and EvalPlus: samples, the files that repeat them with verdicts, and code folders."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import Any
 
 from dkps_core.readers.containers.documents import Blob, InputFiles
 from dkps_core.readers.containers.json_text import Records
-from dkps_core.readers.naming import model_names, stem
+from dkps_core.readers.naming import model_names, shortened, stem
 from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.values import as_id, as_text, dig, fields, listed, plain_fields
 from dkps_core.store.responses import Reason
@@ -33,31 +33,22 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
     for document in input_files.take(Records, "HumanEval problems", _is_problems):
         for record in document.records:
             rows_read.describe_query(dig(record, "task_id"), dig(record, "prompt"), {})
-    names = _short_names(model_names(runs))
+    names = model_names(runs)
+    short = shortened(names.values(), lambda name: _BACKEND.sub("", name).replace("--", "/"))
     for path, documents in runs.items():
-        files = [document for document in documents if isinstance(document, Records)]
-        files.sort(key=lambda d: (not _has_verdicts(d), ".raw" in d.file.name))
+        documents.sort(
+            key=lambda d: (isinstance(d, Blob), not _has_verdicts(d), ".raw" in d.file.name)
+        )
         counted: set[str] = set()
-        for document in files:
-            samples = _samples(document)
-            _add(document, samples, names[path], counted, rows_read)
-            counted |= {as_id(dig(record, "task_id")) for _, record in samples}
-        for blob in (document for document in documents if isinstance(document, Blob)):
-            task = _TASK_FOLDER.sub(r"\1/\2", blob.file.path.parent.name)
-            rows_read.add(
-                blob,
-                1,
-                model=names[path],
-                query=task,
-                response=input_files.text_of(blob.file, blob.file.read()),
-                number=int(blob.file.path.stem),
-                call=blob.file.name,
-                reason=Reason.DUPLICATE if task in counted else None,
-            )
+        for document in documents:
+            samples = _samples(document, input_files)
+            _add(document, samples, short[names[path]], counted, rows_read)
+            if isinstance(document, Records):
+                counted |= {as_id(dig(record, "task_id")) for _, record in samples}
 
 
 def _add(
-    document: Records,
+    document: Records | Blob,
     samples: list[tuple[int, Any]],
     name: str,
     counted: set[str],
@@ -85,11 +76,16 @@ def _add(
             text=dig(record, "prompt"),
             response=dig(record, "solution") or dig(record, "completion"),
             reason=Reason.DUPLICATE if task in counted else Reason.SUPERSEDED if retried else None,
+            number=int(document.file.path.stem) if isinstance(document, Blob) else None,
+            call=document.file.name if isinstance(document, Blob) else None,
             extras=extras,
         )
 
 
-def _samples(document: Records) -> list[tuple[int, Any]]:
+def _samples(document: Records | Blob, input_files: InputFiles) -> list[tuple[int, Any]]:
+    if isinstance(document, Blob):
+        task = _TASK_FOLDER.sub(r"\1/\2", document.file.path.parent.name)
+        return [(1, {"task_id": task, "solution": input_files.text_of(document.file)})]
     if not (results := fields(document.whole, "eval")):
         return list(document.numbered())
     # EvalPlus lists the tasks in the order in which their tests finished.
@@ -98,15 +94,8 @@ def _samples(document: Records) -> list[tuple[int, Any]]:
     return list(enumerate(found, 1))
 
 
-def _short_names(names: dict[PurePosixPath, str]) -> dict[PurePosixPath, str]:
-    """EvalPlus's `org--model_vllm_temp_0.0` becomes `org/model`, unless that loses a difference."""
-    short = {name: _BACKEND.sub("", name).replace("--", "/") for name in names.values()}
-    counts = Counter(short.values())
-    return {path: short[n] if counts[short[n]] == 1 else n for path, n in names.items()}
-
-
-def _has_verdicts(document: Records) -> bool:
-    return bool(document.keys & {"passed", "eval"})
+def _has_verdicts(document: Records | Blob) -> bool:
+    return isinstance(document, Records) and bool(document.keys & {"passed", "eval"})
 
 
 def _is_run(document: Records) -> bool:

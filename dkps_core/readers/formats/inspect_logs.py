@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from dkps_core.errors import InputError
@@ -15,14 +16,7 @@ from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.secrets import redacted
 from dkps_core.readers.systems import settings_in
 from dkps_core.readers.turns import answers
-from dkps_core.readers.values import (
-    as_id,
-    as_text,
-    dig,
-    fields,
-    listed,
-    plain_fields,
-)
+from dkps_core.readers.values import as_id, as_text, dig, fields, listed, plain_fields
 from dkps_core.store.responses import Reason
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -42,8 +36,8 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
     ]
     for blob in zipped:
         try:
-            header: Any = next(_members(blob, "header.json"), None) or next(
-                _members(blob, "_journal/start"), {}
+            header = next(
+                chain(_members(blob, "header.json"), _members(blob, "_journal/start")), None
             )
             logs.append((blob, header, [_slim(sample) for sample in _members(blob, "samples/")]))
         except InputError as error:
@@ -66,16 +60,12 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
 
 def _settings(header: Any) -> dict[str, Any]:
     """What a run was given: its task's arguments, its model's, and its solvers'."""
-    parts = [
-        dig(header, "eval", key) for key in ("task_args", "model_generate_config", "model_args")
-    ]
+    given: dict[str, Any] = {}
+    for key in ("task_args", "model_generate_config", "model_args"):
+        given |= settings_in(dig(header, "eval", key))
+    given |= settings_in(dig(header, "plan", "config"))
     steps = listed(header, "plan", "steps")
     solvers = redacted([[dig(step, "solver"), dig(step, "params")] for step in steps])
-    given = {
-        k: v
-        for part in (*parts, dig(header, "plan", "config"))
-        for k, v in settings_in(part).items()
-    }
     return given | {"solver": as_text(solvers) or None}
 
 
@@ -169,12 +159,8 @@ def _add(
 def _scores(sample: Any) -> Iterator[tuple[str, Any]]:
     for scorer, score in fields(sample, "scores").items():
         value = dig(score, "value")
-        parts = (
-            {f"{scorer}.{k}": v for k, v in value.items()}
-            if isinstance(value, dict)
-            else {scorer: value}
-        )
-        for name, part in parts.items():
+        for key, part in value.items() if isinstance(value, dict) else [(None, value)]:
+            name = scorer if key is None else f"{scorer}.{key}"
             yield name, _GRADES.get(part, part) if isinstance(part, str) else part
 
 

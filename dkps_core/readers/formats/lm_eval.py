@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections import Counter
 from typing import Any
 
 from dkps_core.readers.containers.documents import InputFiles
 from dkps_core.readers.containers.json_text import Records
-from dkps_core.readers.naming import folder_name, stem
+from dkps_core.readers.naming import folder_name, shortened, stem
 from dkps_core.readers.replies import asked
 from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.systems import settings_in
@@ -33,12 +32,10 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
         by_time.get((d.file.path.parent, _time(d))) or anywhere.get(_time(d), {}) for d in samples
     ]
     named = [_model_and_task(document, run) for document, run in zip(samples, runs, strict=True)]
-    short = {model: _last_part(model) for model, _ in named}
-    counts = Counter(short.values())
+    short = shortened((model for model, _ in named), _last_part)
     digests: dict[str, str] = {}
     numbered: dict[tuple[str, str], str] = {}
     for document, run, (model, task) in zip(samples, runs, named, strict=True):
-        model = short[model] if counts[short[model]] == 1 else model
         settings = {
             "num_fewshot": dig(run, "n-shot", task),
             **settings_in(_arguments(run, "gen_kwargs")),
@@ -56,45 +53,35 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
                 query = numbered.get((task, digest), query)
             elif digest:
                 numbered.setdefault((task, digest), query)
+            row: dict[str, Any] = {"model": short[model], "query": query, "call": _time(document)}
             if query in seen:
                 detail = "a document is written once for each filter"
-                rows_read.add(
-                    document, place, model=model, query=query, reason=Reason.DUPLICATE, error=detail
-                )
+                rows_read.add(document, place, reason=Reason.DUPLICATE, error=detail, **row)
                 continue
             seen.add(query)
             if query and query not in rows_read.query_info:
                 rows_read.describe_query(query, _prompt(record), {"target": dig(record, "target")})
-            extras = {"task": task} | _metrics(record)
-            row = {
-                "model": model,
-                "query": query,
-                "extras": extras,
-                "settings": settings if run else None,
-            }
-            _add(document, place, record, rows_read, row | {"call": _time(document)})
+            extras, told = {"task": task} | _metrics(record), settings if run else None
+            for response in _responses(record):
+                rows_read.add(document, place, extras=extras, settings=told, **row, **response)
 
 
-def _add(document: Records, place: int, record: Any, rows_read: RowsRead, common: Any) -> None:
+def _responses(record: Any) -> list[dict[str, Any]]:
     requests = listed(record, "resps")
-    first = dig(requests, 0, 0)
-    if isinstance(first, list | float) or (
-        dig(record, "arguments", "gen_args_0") and _is_rolling(record)
-    ):
+    if isinstance(dig(requests, 0, 0), list | float) or _is_rolling(record):
         # One request for each option, each answered by a log-likelihood and "is greedy".
         values = [dig(r, 0, 0) if isinstance(dig(r, 0), list) else dig(r, 0) for r in requests]
         vector = as_vector(values)
         reason = Reason.BAD_VECTOR if vector is None else None
-        rows_read.add(document, place, vector=vector, reason=reason, kind="vector", **common)
-        return
-    for text in listed(requests, 0) or [dig(requests, 0)]:
-        rows_read.add(document, place, response=text, **common)
+        return [{"vector": vector, "reason": reason, "kind": "vector"}]
+    return [{"response": text} for text in listed(requests, 0) or [dig(requests, 0)]]
 
 
 def _is_rolling(record: Any) -> bool:
     """A perplexity task has one argument, and one number for an answer."""
     arguments = fields(record, "arguments", "gen_args_0")
-    return "arg_1" not in arguments and as_vector(listed(record, "resps", 0)) is not None
+    single = bool(arguments) and "arg_1" not in arguments
+    return single and as_vector(listed(record, "resps", 0)) is not None
 
 
 def _time(document: Records) -> str:

@@ -10,13 +10,7 @@ from dkps_core.readers.naming import stem
 from dkps_core.readers.replies import Exchange, Reply, exchanges, replies
 from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.turns import answers, turn_id, turn_text
-from dkps_core.readers.values import (
-    as_id,
-    as_text,
-    dig,
-    listed,
-    plain_fields,
-)
+from dkps_core.readers.values import as_id, as_text, dig, first_of, listed, plain_fields
 from dkps_core.store.responses import Reason
 
 _FAILED = {"$ERROR$", "ERROR"}
@@ -28,9 +22,7 @@ def read(input_files: InputFiles, rows_read: RowsRead) -> None:
     documents = input_files.take(Records, "MT-bench or Arena-Hard", _is_answers)
     if not documents:
         return
-    folders = {}
-    for document in input_files.take(Records, "questions", _is_questions):
-        folders[document.file.path.parent] = document
+    folders = {d.file.path.parent: d for d in input_files.take(Records, "questions", _is_questions)}
     # Benchmarks side by side, such as mt_bench and vicuna_bench, may use the same ids.
     prefixes = {folder: f"{folder.name}/" if len(folders) > 1 else "" for folder in folders}
     scripts: dict[str, list[str]] = {}
@@ -57,8 +49,10 @@ def _read_answers(
     scripts: dict[str, list[str]],
     scores: _Scores,
 ) -> None:
+    file = stem(document.file.path)
+
     def key(record: Any) -> tuple[str, str]:
-        model = as_text(dig(record, "model_id") or dig(record, "model")) or stem(document.file.path)
+        model = as_text(first_of(record, ("model_id", "model"))) or file
         return model, _id(record) and prefix + _id(record)
 
     # Answer files are appended to, and FastChat keeps the last line for each question.
@@ -74,16 +68,12 @@ def _read_answers(
             ]
             for c in listed(record, "choices")
         ]
+        judged = scores.get((model, question)) or scores.get((file, question), {})
         for number, chat in enumerate(chats or [exchanges(listed(record, "messages"))]):
             for answer in answers(chat, turn):
-                turns = range(len(chat)) if turn is None else [answer.turn]
-                judged = scores.get((model, question)) or scores.get(
-                    (stem(document.file.path), question), {}
-                )
+                turns = range(len(chat)) if turn is None or not chat else [answer.turn]
                 votes = [vote for at in turns for vote in judged.get(at, ()) if number == 0]
-                failed = (
-                    _FAILED & {r.text for at in turns for r in chat[at].replies} if chat else None
-                )
+                failed = _FAILED & {reply.text for at in turns for reply in chat[at].replies}
                 rows_read.add(
                     document,
                     place,
@@ -119,7 +109,7 @@ def _prefix(document: Records, prefixes: dict[PurePosixPath, str]) -> str:
 
 
 def _id(record: Any) -> str:
-    return as_id(dig(record, "question_id")) or as_id(dig(record, "uid"))
+    return as_id(first_of(record, ("question_id", "uid")))
 
 
 def _turn(turn: Any) -> str:

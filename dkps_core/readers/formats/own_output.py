@@ -5,10 +5,8 @@ from pathlib import Path
 
 from dkps_core.errors import InputError
 from dkps_core.readers.containers.documents import EXPORTED, Blob, Document, InputFiles
-from dkps_core.readers.containers.file_listing import list_files
 from dkps_core.readers.containers.grids import Table
 from dkps_core.readers.containers.json_text import Records
-from dkps_core.store.input_mapping import InputMapping
 from dkps_core.store.responses import KEY_COLUMNS
 
 WRITTEN_BY_US = "was written by dkps"
@@ -55,14 +53,10 @@ def would_read(path: Path, inputs: Iterable[Path]) -> bool:
 
 def is_own_output(path: Path) -> bool:
     """Whether a file is a study, or a result that reading passes over."""
-    input_files = InputFiles(InputMapping())
     try:
-        for file in list_files(path, input_files.budget):
-            input_files.add(file)
+        documents = InputFiles.of(path).documents
     except InputError:
         return False
-    if not input_files.documents:
+    if not documents:
         return path.suffix.lower() in (".html", ".htm", ".svg", ".pdf")
-    return all(
-        is_result(d) or (isinstance(d, Blob) and d.kind == "study") for d in input_files.documents
-    )
+    return all(is_result(d) or (isinstance(d, Blob) and d.kind == "study") for d in documents)

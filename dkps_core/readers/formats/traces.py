@@ -12,7 +12,7 @@ from dkps_core.readers.naming import stem
 from dkps_core.readers.replies import Exchange, Reply, asked, exchanges, replies, system_prompt
 from dkps_core.readers.rows_read import RowsRead
 from dkps_core.readers.turns import answers
-from dkps_core.readers.values import as_text, dig, fields, listed, parsed, plain
+from dkps_core.readers.values import as_text, dig, fields, first_of, listed, parsed, plain
 
 _SIGNS = {"run_type", "observations", "traceId", "trace_id", "resourceSpans", "attributes", "data"}
 _NESTED = ("child_runs", "observations", "data", "resourceSpans", "scopeSpans", "spans")
@@ -92,9 +92,7 @@ def _call(span: dict[str, Any]) -> _Call | None:
     if span.get("run_type") == "llm":
         extra = parsed(span.get("extra"))
         given = fields(extra, "invocation_params")
-        model = dig(extra, "metadata", "ls_model_name") or given.get(
-            "model", given.get("model_name")
-        )
+        model = dig(extra, "metadata", "ls_model_name") or first_of(given, ("model", "model_name"))
         inputs, outputs = (_unwrapped(parsed(span.get(key))) for key in ("inputs", "outputs"))
         made = _innermost(dig(outputs, "generations")) or listed(outputs, "messages")[-1:]
         made = [dig(one, "message") or one for one in made]
@@ -130,10 +128,8 @@ def _call(span: dict[str, Any]) -> _Call | None:
 
 
 def _prompt(inputs: Any) -> Any:
-    for key in ("messages", "prompts", "prompt", "input", "contents"):
-        if found := dig(inputs, key):
-            return _innermost(found) or found
-    return inputs
+    found = first_of(inputs, ("messages", "prompts", "prompt", "input", "contents"))
+    return _innermost(found) or found or inputs
 
 
 def _innermost(value: Any) -> list[Any]:

@@ -94,22 +94,15 @@ def read(input_files: InputFiles, rows_read: RowsRead, *, beside: bool, more: bo
         row: dict[str, Any] = {
             "model": model,
             "query": query,
-            "number": int(counter[1]) if counter else None,
+            "number": counter and int(counter[1]),
         }
         if kind == "image":
             fault = images.keep(blob.file, rows_read)
             reason = Reason.BAD_IMAGE if fault else None
-            rows_read.add(
-                blob, 1, response=blob.file.name, reason=reason, error=fault, kind=kind, **row
-            )
+            row |= {"response": blob.file.name, "reason": reason, "error": fault}
         else:
-            rows_read.add(
-                blob,
-                1,
-                response=input_files.text_of(blob.file, blob.file.read()),
-                call=blob.file.name,
-                **row,
-            )
+            row |= {"response": input_files.text_of(blob.file), "call": blob.file.name}
+        rows_read.add(blob, 1, kind=kind, **row)
     if tree.layout.startswith("query/") or "/query/" in tree.layout:
         _read_prompts(input_files, rows_read, blobs, tree)
 
@@ -124,9 +117,7 @@ def _read_prompts(
     for blob in input_files.take(
         Blob, "query's text", lambda b: _is_prompt(b) and b.file.path.parent in queries
     ):
-        rows_read.describe_query(
-            queries[blob.file.path.parent], input_files.text_of(blob.file, blob.file.read()), {}
-        )
+        rows_read.describe_query(queries[blob.file.path.parent], input_files.text_of(blob.file), {})
 
 
 def _is_prompt(blob: Blob) -> bool:
@@ -211,12 +202,8 @@ def _guessed(levels: list[_Level]) -> _Tree:
         by_names or (model == 0 and "replicate" in roles and 3 * few <= many)
     )
     cells: dict[str, _Level] = dict(zip(roles, parts, strict=True))
-    cells["query"] = list(
-        map(
-            "/".join,
-            zip(*(p for p, r in zip(parts, roles, strict=True) if r == "query"), strict=True),
-        )
-    )
+    asking = (names for names, role in zip(parts, roles, strict=True) if role == "query")
+    cells["query"] = list(map("/".join, zip(*asking, strict=True)))
     layout = "/".join(roles)
     return _Tree(cells, layout.replace("/replicate", "-replicate") if numbered else layout, sure)
 
@@ -241,16 +228,10 @@ def _likeness(names: _Level) -> float:
             any(map(_SMALL_WORDS.fullmatch, words))
             or (len(words) > 3 and all(map(str.isalpha, words)))
         )
-        if (
-            phrase
-            or name.endswith("?")
-            or (_QUERY_ID.fullmatch(name) and not looks_like_model(name))
-        ):
+        if phrase or name.endswith("?"):
             return -1
-        return (
-            1
-            if looks_like_model(name) or "model" in words[0]
-            else 0.5 * bool(re.search(r"[a-z]-?v?\d+\.\d", name))
-        )
+        if looks_like_model(name) or "model" in words[0]:
+            return 1
+        return -1 if _QUERY_ID.fullmatch(name) else 0.5 * bool(re.search(r"[a-z]-?v?\d+\.\d", name))
 
     return float(np.mean([one(name) for name in set(names)]))

@@ -251,6 +251,7 @@ def _settle_query(layout: Roles) -> None:
         if len(set(ids)) == len(ids) > len(set(models)) > 1:  # it only numbers the rows
             del roles["query"]
     others = [h for h in matching(layout.free, SYNONYMS["query_text"]) if layout.sample(h)]
+    others += [h for h in layout.free if headers.is_prompt(h) and layout.length(h) > LONG]
     worded = "query_text" not in roles or " " in "".join(layout.sample(roles["query_text"]))
     if others and layout.is_open("query") and not worded:
         roles["query"], roles["query_text"] = roles["query_text"], others[0]

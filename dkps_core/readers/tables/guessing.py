@@ -1,7 +1,7 @@
 """Which column holds what, guessed from the values where the headers do not say."""
 
 import re
-from itertools import permutations
+from itertools import permutations, takewhile
 
 import pandas as pd
 
@@ -11,13 +11,17 @@ from dkps_core.readers.headers import (
     is_prompt,
     is_setting,
     looks_like_model,
-    matching,
+    normal,
     role_of,
 )
 from dkps_core.readers.replies import exchanges, is_answered
-from dkps_core.readers.tables.columns import Roles, choose_response
+from dkps_core.readers.tables.columns import LONG, Roles, choose_response
 from dkps_core.readers.values import as_text, convert
 
+# A time, a digest or the id of a call, none of which another model's row would share.
+_OF_A_CALL = re.compile(
+    r"\d\d:\d\d|\d-\d\d-\d\d|[0-9a-f]{8}|^[\[{]|^(req|resp?|call|msg|run)[\W_\d]"
+)
 _ASKS = re.compile(r"[?？]| \S+ |^q\w*\W?\d+$", re.IGNORECASE)
 
 
@@ -38,8 +42,7 @@ def guess_from_values(layout: Roles) -> None:
     if not layout.has_query and not layout.has_responses:
         _find_queries(layout)
     elif not layout.has_query and "response" not in layout.vague:
-        for header in matching(layout.free, ("message", "text"))[:1]:  # what was responded to
-            roles["query_text"], layout.grounds["query_text"] = header, "values"
+        _find_input(layout)
     if not layout.has_query or (layout.has_responses and "response" not in layout.vague):
         return
     if layout.entry.response_column == "" or ("model" not in roles and _guess_wide(layout)):
@@ -170,3 +173,22 @@ def _find_queries(layout: Roles) -> None:
     named = sum(map(looks_like_model, texts))
     if usable and not looks_like_model(first) and (wordy > 2 or named > 1):
         layout.roles["query_text"], layout.grounds["query_text"] = first, "values"
+
+
+def _find_input(layout: Roles) -> None:
+    """What was responded to: scripts write it before the response, and it tells the rows apart."""
+    responses = {layout.roles.get("response"), *layout.wide}
+    before = set(takewhile(lambda header: header not in responses, layout.table.columns))
+    # Among several models, a query's name would have crossed with theirs.
+    alone = "model" not in layout.roles or len(set(layout.sample(layout.roles["model"]))) < 2
+    ranked = []
+    for header in filter(layout.has_words, layout.free):
+        sample, length, name = layout.sample(header), layout.length(header), normal(header)
+        other = aside(header) not in (None, "a description", "the input") or is_setting(header)
+        varied = header in before and len(set(sample)) > 1 and not other
+        worded = name in ("message", "text") or (varied and length >= LONG and " " in sample[0])
+        named = alone and varied and len(set(sample)) > max(2, len(sample) / 2)
+        if worded or (named and not (layout.names_models(header) or _OF_A_CALL.search(sample[0]))):
+            ranked.append((worded, len(set(sample)), length, header))
+    if ranked and layout.is_open("query_text"):
+        layout.roles["query_text"], layout.grounds["query_text"] = max(ranked)[-1], "values"

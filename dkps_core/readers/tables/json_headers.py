@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from dkps_core.readers.containers.grids import distinct_headers
-from dkps_core.readers.headers import OTHERS, RUN, is_prompt, looks_like_model, normal, role_of
+from dkps_core.readers.headers import (
+    OTHERS,
+    RUN,
+    is_prompt,
+    looks_like_model,
+    normal,
+    role_of,
+    singular,
+)
 from dkps_core.readers.replies import is_conversation, is_reply
 from dkps_core.readers.tables.paths import ANY, KEY, Column
 from dkps_core.readers.values import as_text
@@ -25,24 +33,20 @@ def role_name(column: Column) -> str:
         return "response"
     if column.path[-1] == ANY:
         if role_of(leaf) or role_of(leaf[:-1]):
-            return _singular(leaf)
+            return singular(leaf)
         return leaf if column.inside else "text"
     if len(steps) < 2:
         return leaf
     around = ".".join(steps[len(steps) - column.inside : -1]) if column.inside > 1 else ""
     if OTHERS.search(around.lower()) and role_of(leaf) != "score":
         return f"{around}.{leaf}"
-    owner = _singular(steps[-2])
+    owner = singular(steps[-2])
     if owner == "final" and role_of(leaf) == "response":
         return "response"
     word = {"content": "text", "stem": "text", "raw": "text", "body": "text"}.get(leaf, leaf)
     if normal(word) in ("id", "name", "text") and role_of(f"{owner}.{word}"):
         return f"{owner}.{word}"
     return leaf
-
-
-def _singular(name: str) -> str:
-    return re.sub("ies$", "y", name).removesuffix("s")
 
 
 def headers_of(columns: list[Column], wrapped: bool) -> tuple[list[str], tuple[str, ...]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dkps_core.readers.containers.grids import Table, distinct_headers
 from dkps_core.readers.containers.json_text import Records
-from dkps_core.readers.headers import normal, role_of
+from dkps_core.readers.headers import normal, role_of, singular
 from dkps_core.readers.replies import is_conversation, is_reply, replies
 from dkps_core.readers.secrets import is_secret, redacted
 from dkps_core.readers.tables.json_headers import headers_of, role_name
@@ -21,6 +21,7 @@ from dkps_core.store.input_mapping import TableMapping
 from dkps_core.store.responses import Reason
 
 _MOST_PATHS = 200
+_POINTERS = ("index", "idx", "id", "no", "number")
 
 
 def flatten(document: Records | Table, options: TableMapping) -> Table:
@@ -105,7 +106,7 @@ def _records(document: Records) -> tuple[Table, list[dict[str, Any]]]:
     numbered, unit = document.numbered(), document.unit
     if (rows := _from_pandas(document.whole)) is not None:
         numbered, unit = enumerate(rows, 1), "record"
-    aside = [(line, Reason.BAD_JSON, detail) for line, detail in document.broken]
+    aside = list(document.set_aside)
     places, records = [], []
     for place, value in numbered:
         value = {"messages": value} if is_conversation(value) else value
@@ -210,12 +211,8 @@ def paths_below(
 def _looked_up(columns: list[Column]) -> list[Column]:
     """A plain list of `questions` gives each row the one that its `question_index` points to."""
     for at, column in enumerate(columns):
-        single = re.sub("ies$", "y", normal(column.name)).removesuffix("s")
-        named = (
-            c
-            for c in columns
-            if re.fullmatch(rf"{re.escape(single)}_(index|idx|id|no|number)", normal(c.name))
-        )
+        pointers = {f"{singular(normal(column.name))}_{end}" for end in _POINTERS}
+        named = (c for c in columns if normal(c.name) in pointers)
         pointer = next((c for c in named if c.level > column.level), None)
         if pointer and isinstance(column.first, list) and isinstance(pointer.first, int):
             numbers = [n if isinstance(n, int) and n >= 0 else None for n in pointer.values]

@@ -10,7 +10,7 @@ import pandas as pd
 from dkps_core.caveats import Caveat
 from dkps_core.errors import InputError, counted, listing
 from dkps_core.readers.containers.documents import Blob, InputFiles
-from dkps_core.readers.containers.file_listing import File, list_files
+from dkps_core.readers.containers.file_listing import File
 from dkps_core.readers.containers.grids import Table, from_frame
 from dkps_core.readers.containers.json_text import Records
 from dkps_core.readers.headers import FALLBACKS, SYNONYMS, matching
@@ -18,7 +18,7 @@ from dkps_core.readers.secrets import is_secret, redacted
 from dkps_core.readers.tables.columns import find_header
 from dkps_core.readers.tables.json_tables import flatten
 from dkps_core.readers.values import as_numbers, as_text, convert, typed
-from dkps_core.store.input_mapping import InputMapping, TableMapping
+from dkps_core.store.input_mapping import TableMapping
 from dkps_core.store.responses import Reason
 from dkps_core.store.text_faults import folded
 
@@ -57,9 +57,7 @@ def read_table(source: Any) -> Table:
     """The first table in a file, upload or DataFrame. A row that cannot be parsed is an error."""
     if isinstance(source, pd.DataFrame):
         return from_frame(frame_file(), source)
-    input_files = InputFiles(InputMapping())
-    for file in list_files(source, input_files.budget):
-        input_files.add(file)
+    input_files = InputFiles.of(source)
     for blob in input_files.take(Blob, "table", lambda blob: blob.kind == "text"):
         input_files.open_as_table(blob)
     for document in input_files.documents:

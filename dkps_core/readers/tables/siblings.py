@@ -1,14 +1,10 @@
 """Joins a collection to the rows beside it, such as `questions` to `results`, by id."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
-from dkps_core.readers.headers import (
-    normal,
-    role_of,
-)
+from dkps_core.readers.headers import normal, role_of, singular
 from dkps_core.readers.tables.paths import Column, filled
 from dkps_core.readers.values import as_id
 
@@ -59,15 +55,14 @@ def _partner(own: Column, beside: Column, columns: list[Column]) -> Column | Non
 
     if not is_id(own) or own.inside > 1 or isinstance(own.first, dict | list):
         return None
-    leaf, owner = normal(own.path[-1]), normal(beside.name)
-    stems = {owner.removesuffix("s"), re.sub("ies$", "y", owner)}
+    leaf, owner = normal(own.path[-1]), singular(normal(beside.name))
     known = set(map(as_id, own.values)) - {""}
     ranked: list[tuple[bool, bool, int, Column]] = []
     for column in filter(is_id, columns):
         name = normal(column.path[-1])
         sample = set(map(as_id, islice(filled(column.values), 200)))
-        by_name = any(name in (stem, f"{stem}_{leaf}", f"{stem}_id") for stem in stems)
-        of_models = ("model" in stems or role_of(leaf) == "model", role_of(name) == "model")
+        by_name = name in (owner, f"{owner}_{leaf}", f"{owner}_id")
+        of_models = (owner == "model" or role_of(leaf) == "model", role_of(name) == "model")
         related = (
             by_name
             or name == leaf

@@ -418,3 +418,39 @@ def test_a_long_text_that_recurs_is_part_of_the_query():
     scenes = [f"A kitchen in which a {thing} sits at the edge of the counter." for thing in "xy"]
     runs = [run(m, tag=scene[21], scene=scene) for m in ("a", "b") for scene in scenes]
     assert read_responses(runs).counts.tolist() == [[1] * 8] * 2
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("scenario", [f"A short story of some length, which ends in: {q}" for q in ASKED]),
+        ("dilemma_id", ["d1", "d2", "d3", "d4"]),
+    ],
+)
+def test_the_query_of_a_lone_model_is_what_its_script_wrote_before_the_response(header, cells):
+    before = {"at": [f"10:0{n}" for n in range(4)], "kind": list("aabb"), header: cells}
+    before["reference"] = [f"{cell} And here is all that the key says of it." for cell in cells]
+    tables = {
+        f"{model}.csv": pd.DataFrame(before | {"response": run(model)["response"]})
+        for model in ("gpt-a", "gpt-b")
+    }
+    found = read({name: csv(table) for name, table in tables.items()})
+    assert (found.queries, found.counts.tolist()) == (cells, [[1] * 4] * 2)
+    assert kinds(found) == ["guessed_columns"]
+    with pytest.raises(ColumnError, match="the queries or their ids"):
+        read({"gpt-a.csv": csv(tables["gpt-a.csv"].drop(columns=header))})
+
+
+def test_a_numbered_question_gets_the_text_that_stands_beside_it():
+    texts = [f"{q} Answer at length, and give your reasons." for q in ASKED]
+    table = run(question=[1, 2, 3, 4], question_text_asked=texts).drop(columns="prompt")
+    assert read_responses(table).query_info["text"].to_dict() == dict(
+        zip("1234", texts, strict=True)
+    )
+
+
+def test_the_ids_of_a_template_and_of_its_item_name_a_query_together():
+    ids = {"prompt_id": list("ppqq"), "item_id": list("xyxy")}
+    table = pd.concat([run(model, **ids) for model in ("gpt-a", "gpt-b")]).drop(columns="prompt")
+    assert read_responses(table).counts.tolist() == [[1] * 4] * 2
+    assert read_responses(table.assign(replicate=[0, 1] * 4)).counts.tolist() == [[2] * 2] * 2
