@@ -44,13 +44,18 @@ NOT_RUN = {
     "app.py, pages/": "a list of folders",
     "last-opened": "a list of files",
 }
-PROGRAMS = ("bash", "cat", "date", "git")  # all that an example can start
+PROGRAMS = ("bash", "cat", "date", "git", "mkdir", "rm")  # all that an example can start
 PROMPTS = [f"Describe something {word}." for word in WORDS[:12]]
 # Hands the arguments to this process, which has the library loaded, and waits for the exit status.
 FORWARD_DKPS = """
 set -e
 exec 3>&1 1>&2
 dkps() { printf '%q ' "$@" >&3; echo >&3; read -r status; return "$status"; }
+"""
+FIRST_CHECKOUT = """
+rm -r runs
+git init -q --bare ../origin && git init -q && git remote add origin ../origin
+git config push.default current
 """
 
 each_page = partial(pytest.mark.parametrize, "page", ids=lambda page: str(page.relative_to(ROOT)))
@@ -159,6 +164,7 @@ def shell(inputs, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=OSError("offline")))
     monkeypatch.setattr("dkps_core.plots.image_files._browser", Mock())
     monkeypatch.setattr("kaleido.calc_fig_sync", Mock(return_value=b"figure"))
+    monkeypatch.setattr("dkps_app.report.travel._STOPS", {})  # the fewest stops for its sliders
     train = experiment._train
     monkeypatch.setattr(
         experiment, "_train", lambda task, *rest: train(replace(task, steps=2), *rest)
@@ -198,9 +204,7 @@ def as_script(block):
         case "yaml":
             steps = re.findall(r"(?m)^[ -]*run: (.*)", code)
             assert steps
-            checkout = "git init -q; git init -q --bare ../origin; git remote add origin ../origin"
-            checkout += "; git config push.default current"
-            return "\n".join([checkout] * ("actions/checkout" in code) + steps)
+            return "\n".join([FIRST_CHECKOUT] * ("actions/checkout" in code) + steps)
         case "csv":
             use = "dkps embed block.csv --embedder words --out block.dkps"
         case "toml":
