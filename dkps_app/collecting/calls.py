@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, count, groupby, islice
-from typing import Any, NamedTuple
+from itertools import count, groupby, islice
+from typing import Any
 
 from dkps_app.collecting.lists import Queries
 from dkps_app.collecting.run_file import Call, Outcome, RunFile
@@ -15,11 +15,6 @@ MOST_CALLS = 2_000_000
 
 _PLANNED_AS = "planned_as"
 _BARE_ID = re.compile(r"(query |[\w./-]*)\d+")
-
-
-class Planned(NamedTuple):
-    calls: list[Call]
-    lacking: int  # new queries that the plan wants, and that nobody has supplied
 
 
 def for_grid(
@@ -54,7 +49,7 @@ def for_plan(
     spare: Queries,
     *,
     saved: bool = False,
-) -> Planned:
+) -> tuple[list[Call], tuple[Caveat, ...]]:
     """What is missing from a planner's table. Its new queries are the unasked ones in `spare`.
 
     saved: the table may be run again. A new query's rows then keep its name in the table, so that
@@ -86,22 +81,23 @@ def for_plan(
             continue
         for number in _topping_up(run.cell(row["model"], query), row["have"], row["calls"]):
             calls[row["model"], query, number] = Call(by_name[row["model"]], query, info, number)
-    return Planned(_interleaved(calls.values()), len(lacking))
+    wants = f"The plan also wants {counted(len(lacking), 'new query')}."
+    note = Caveat("too_few_queries", f"{wants} Give a list with --queries, and run it again.")
+    return _interleaved(calls.values()), (note,) if lacking else ()
 
 
 def set_aside(run: RunFile, calls: list[Call]) -> tuple[list[Call], tuple[Caveat, ...]]:
     """The calls without those that always come back empty or refused, and a word on those."""
-    futile = [run.is_futile(call.system.name, call.query) for call in calls]
-    if not any(futile):
-        return calls, ()
-    aside = list(compress(calls, futile))
+    kept, aside = list[Call](), list[Call]()
+    for call in calls:
+        (aside if run.is_futile(call.system.name, call.query) else kept).append(call)
     queries = dict.fromkeys(call.query for call in aside)
     note = (
         f"{counted(len(queries), 'prompt')} always came back empty or refused from "
         f"{listing(dict.fromkeys(call.system.name for call in aside), most=3)}, so those calls "
         f"are set aside: {listing(queries, most=5)}."
     )
-    return list(compress(calls, (not one for one in futile))), (Caveat("set_aside", note),)
+    return kept, (Caveat("set_aside", note),) if aside else ()
 
 
 def capped(calls: list[Call], most: int | None) -> list[Call]:

@@ -130,7 +130,7 @@ def collect_until(
             return step
         if calls and failed(run, calls) == len(calls):
             return Round("failures", step.error)
-        calls = capped(for_plan(run, systems, step.calls, spare).calls, most)
+        calls = capped(for_plan(run, systems, step.calls, spare)[0], most)
         if not calls:
             return Round("failures", step.error)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+import dkps_core as dkps
 from dkps_app import hosting
 
 
@@ -64,16 +65,14 @@ def _announce(host: str, launch: bool) -> None:
 
 def _warm_up() -> None:
     from dkps_app.datasets import demos
-    from dkps_core.resampling import bootstrap
 
     if (study := demos.open_demo(demos.TEXT).study) is not None:
-        bootstrap(study, draws=1)
+        dkps.bootstrap(study, draws=1)
 
 
 def _open(paths: tuple[Path, ...], shared: bool) -> None:
     """The same paths open the same data set again, with its edits and its vectors."""
     from dkps_app.datasets import demos, edits, library
-    from dkps_core.errors import InputError
 
     first = edits.link(paths)
     sets = library.Library() if shared else library.at(library.folder())
@@ -81,7 +80,7 @@ def _open(paths: tuple[Path, ...], shared: bool) -> None:
     record = next(earlier, None) or sets.create(first.added[0].name, lambda new: new.apply(first))
     record.refresh()
     if record.data.problem:
-        raise InputError(record.data.problem)
+        raise dkps.InputError(record.data.problem)
     sets.remember(record.id)
     if shared:
         record.is_demo = True

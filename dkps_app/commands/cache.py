@@ -2,13 +2,13 @@
 
 import click
 
-from dkps_app.commands.output import json_option, print_json, print_text
+from dkps_app.commands import output
 from dkps_core.errors import counted
 
 
 @click.command("cache")
 @click.option("--clear", is_flag=True, help="Delete every cached vector.")
-@json_option
+@output.json_option
 def command(clear: bool, as_json: bool) -> None:
     """Show or clear the vectors kept on disk.
 
@@ -20,7 +20,9 @@ def command(clear: bool, as_json: bool) -> None:
         cache.clear()
     path, vectors, size, limit = cache.usage()
     if as_json:
-        print_json({"path": str(path), "n_vectors": vectors, "bytes": size, "limit_bytes": limit})
+        output.print_json(
+            {"path": str(path), "n_vectors": vectors, "bytes": size, "limit_bytes": limit}
+        )
     else:
         held = f"{size / 1e6:,.1f} of {limit / 1e6:,.0f} MB"
-        print_text(f"{path} holds {counted(vectors, 'vector')}: {held}.")
+        output.print_text(f"{path} holds {counted(vectors, 'vector')}: {held}.")

@@ -5,15 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
+from dkps_app.commands import options, output
 from dkps_app.commands.help import SharedOption
-from dkps_app.commands.output import json_option
 from dkps_app.commands.output_files import output_option
-from dkps_app.commands.plan import fraction
 from dkps_core.defaults import CORRECT_NOISE
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _under(heading: str, flag: str, **settings: Any) -> Any:
@@ -46,16 +42,18 @@ def _stamped(_: click.Context, __: click.Parameter, out: Path) -> Path:
 )
 @click.option(
     "--systems",
-    type=_FILE,
+    type=options.FILE,
     metavar="FILE.toml",
     help="Models that differ in address, key, system prompt or sampling, in place of --model.",
 )
 @click.option(
-    "--queries", type=_FILE, help="One query a line, or a table with `query` and any metadata."
+    "--queries",
+    type=options.FILE,
+    help="One query a line, or a table with `query` and any metadata.",
 )
 @click.option(
     "--contexts",
-    type=_FILE,
+    type=options.FILE,
     help="Sentences to put before every query; each makes a model of its own. One a line, or a "
     "table with `context`, `name` and any metadata.",
 )
@@ -72,12 +70,14 @@ def _stamped(_: click.Context, __: click.Parameter, out: Path) -> Path:
 )
 @click.option("--max-calls", type=click.IntRange(0), help="Make at most this many calls.")
 @click.option("--dry-run", is_flag=True, help="Say how many calls it would make, and make none.")
-@json_option
-@_under("Topping up", "--plan", type=_FILE, help="Make the calls that `dkps plan --out` listed.")
+@output.json_option
+@_under(
+    "Topping up", "--plan", type=options.FILE, help="Make the calls that `dkps plan --out` listed."
+)
 @_under(
     "Topping up",
     "--until",
-    callback=fraction,
+    callback=options.fraction,
     metavar="ERROR",
     help="Collect in rounds until the error of the distances is below this, such as 10%, with 95% "
     "confidence. It stops at --max-calls, or else at the cost of --replicates for every query.",
@@ -120,7 +120,7 @@ def _stamped(_: click.Context, __: click.Parameter, out: Path) -> Path:
     default=300,
     help="Seconds without any reply from a server, after which its calls are tried again.",
 )
-def command(**options: Any) -> None:
+def command(**settings: Any) -> None:
     """Ask models a list of queries, and save their responses.
 
     The same command resumes a run, and adds only the calls that are missing. It exits with 3 if
@@ -128,10 +128,8 @@ def command(**options: Any) -> None:
     """
     from dkps_app.commands.collect_run import run_command  # it loads pandas and the HTTP client
 
-    source = click.get_current_context().get_parameter_source
-    given = {name for name in options if source(name) is not ParameterSource.DEFAULT}
-    _check_together(given)
-    run_command(options, given)
+    _check_together(set(filter(options.typed, settings)))
+    run_command(settings)
 
 
 def _check_together(given: set[str]) -> None:

@@ -10,12 +10,14 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+import dkps_core as dkps
 from dkps_app.collecting import calls, lists, systems
 from dkps_app.collecting.pacing import Pace
 from dkps_app.collecting.run import caveats, collect, collect_until, failed, pilot
 from dkps_app.collecting.run_file import Call, Outcome, RunFile, appending
 from dkps_app.collecting.systems import System
-from dkps_app.commands.output import print_caveats, print_json, print_text, progress_bar
+from dkps_app.commands import output
+from dkps_app.commands.options import typed
 from dkps_core.caveats import Caveat
 from dkps_core.display import plan_words
 from dkps_core.embedders.endpoint_access import Key, base_address
@@ -23,20 +25,18 @@ from dkps_core.errors import InputError, counted, listing
 from dkps_core.experiments.rounds import Round
 from dkps_core.formatting.escaping import escape
 from dkps_core.formatting.numbers import percent
-from dkps_core.study import Study
 
 UNFINISHED = 3
 _STATUS_SECONDS = 20
 
 
-def run_command(options: dict[str, Any], given: set[str]) -> None:
-    """`given` names the options that were typed."""
+def run_command(options: dict[str, Any]) -> None:
     queries = lists.read_queries(options["queries"]) if options["queries"] else {}
     plan = lists.read_plan(options["plan"]) if options["plan"] else None
-    asked = _systems(options, given, plan)
+    asked = _systems(options, plan)
     out, dry = options["out"], options["dry_run"]
     with nullcontext(RunFile(out)) if dry else appending(out) as run:
-        if "max_tokens" not in given:
+        if not typed("max_tokens"):
             asked = [_with_its_limit(system, run) for system in asked]
         session = _Session(run, options)
         if options["until"]:
@@ -44,29 +44,23 @@ def run_command(options: dict[str, Any], given: set[str]) -> None:
         elif plan is None:
             session.at_once(calls.for_grid(run, asked, queries, options["replicates"]))
         else:
-            todo, lacking = calls.for_plan(run, asked, plan, queries, saved=True)
-            todo, session.notes = calls.set_aside(run, todo)
-            if lacking:
-                note = f"The plan also wants {counted(lacking, 'new query')}. Give a list with"
-                session.notes += (
-                    Caveat("too_few_queries", f"{note} --queries, and run it again."),
-                )
+            todo, short = calls.for_plan(run, asked, plan, queries, saved=True)
+            todo, aside = calls.set_aside(run, todo)
+            session.notes = (*aside, *short)
             session.at_once(todo)
         session.finish()
 
 
-def _systems(
-    options: dict[str, Any], given: set[str], plan: list[dict[str, Any]] | None
-) -> list[System]:
-    endpoint = base_address(options["endpoint"]) if "endpoint" in given else None
+def _systems(options: dict[str, Any], plan: list[dict[str, Any]] | None) -> list[System]:
+    endpoint = base_address(options["endpoint"]) if typed("endpoint") else None
     served = bool(endpoint or options["systems"])
     names = ("temperature", "top_k", "max_tokens", "seed", "dtype")
-    sampling = {name: options[name] for name in names if name in given or not served}
+    sampling = {name: options[name] for name in names if typed(name) or not served}
     key = Key.from_environment() if endpoint else Key()
     shared = System("", "", endpoint, options["system"], sampling, key=key)
     if options["systems"]:
         found = systems.read_systems(options["systems"], shared)
-    elif endpoint and "model" not in given:
+    elif endpoint and not typed("model"):
         found = systems.named_systems([row["model"] for row in plan or ()], shared)
     else:
         found = systems.named_systems(options["model"], shared)
@@ -139,13 +133,13 @@ class _Session:
         held = run.count(Outcome.ANSWERED, Outcome.EMPTY)
         notes = (*self.notes, *caveats(run, self.made))
         self.lines += ["Run it again to retry what failed."] * bool(failures)
-        print_caveats(notes)
+        output.print_caveats(notes)
         if self.options["as_json"]:
             facts = {"out": str(run.path), "n_responses": held, "n_failed": failures}
-            print_json(facts | self.facts | {"caveats": notes})
+            output.print_json(facts | self.facts | {"caveats": notes})
         else:
             holds = [f"{run.path} holds {counted(held, 'response')}."] if run.path.exists() else []
-            print_text(" ".join([*self.lines, *holds]))
+            output.print_text(" ".join([*self.lines, *holds]))
         if failures or self.facts.get("met") is False:
             raise click.exceptions.Exit(UNFINISHED)
 
@@ -165,18 +159,15 @@ class _Session:
                 _say(f"{made:,} of {len(todo):,} made; {status}.")
 
         show_trial = None if self.made else lambda lines: _say("\n".join(lines))
-        with progress_bar("Collecting") as progress:
+        with output.progress_bar("Collecting") as progress:
             collect(self.run, todo, pace, report, show_trial, later)
         self.made += todo
 
-    def _embed(self) -> Study:
-        from dkps_core.embedders.run import embed
-        from dkps_core.readers import read_responses
-
-        with progress_bar("Embedding") as progress:
+    def _embed(self) -> dkps.Study:
+        with output.progress_bar("Embedding") as progress:
             try:
-                responses = read_responses(self.run.path)
-                return embed(responses, embedder=self.options["embedder"], progress=progress)
+                responses = dkps.read_responses(self.run.path)
+                return dkps.embed(responses, embedder=self.options["embedder"], progress=progress)
             except InputError as error:
                 raise InputError(f"{error} The responses so far are kept.") from error
 

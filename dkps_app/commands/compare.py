@@ -1,23 +1,14 @@
 """`dkps compare`."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.diff import print_summary
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.loading import study_options
-from dkps_app.commands.map import missing_option
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
-from dkps_core._engine.types import Missing, Scale
+from dkps_app.commands.loading import Loader, study_options
 from dkps_core.errors import InputError, listing
 from dkps_core.formatting.numbers import number
 
@@ -25,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dkps_core.inference.pair_distances import Comparison
-    from dkps_core.study import Study
 
 _QUERY_WIDTH = 82
 
@@ -50,67 +40,56 @@ _QUERY_WIDTH = 82
 @click.option("--top", type=click.IntRange(1), default=10, help="Rows of each printed table.")
 @click.option(
     "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.LEVEL,
     default=0.95,
     help="Of the intervals. The false discovery rate is one minus this.",
 )
-@click.option(
-    "--scale",
-    type=click.Choice(["rms", "paper"]),
-    default="rms",
-    help="Of the distances: the root mean square over queries, or the paper's formula.",
-)
-@missing_option
+@options.scale
+@options.missing
 @click.option("--draws", type=click.IntRange(20), default=1000, help="Resamples for the intervals.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Of the resamples and tests.")
+@options.seed(help="Of the resamples and tests.")
 @figure_option("the heat map of distances")
-@json_option
+@output.json_option
 def command(
-    load: Callable[[], "Study"],
+    load: Loader,
     pair: tuple[str, str] | None,
     where: tuple[str, ...],
     search: str | None,
     top: int,
-    level: float,
-    scale: Scale,
-    missing: Missing | None,
-    draws: int,
     seed: int,
     save_figure: SaveFigure | None,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Say which models differ by more than noise, by how much, and on which queries."""
-    from dkps_core.inference.comparison import compare
     from dkps_core.inference.ranked_queries import driving_queries, separating_queries
     from dkps_core.inference.run_order import run_order
     from dkps_core.inference.search import match_share, matches
 
-    study = _filtered(load(), where)
+    study, missing = _filtered(load(), where), settings["missing"]
     # These come first, so that a mistyped name is refused before the long wait.
     shown = pair or (tuple(run_order(study).names) if len(study.models) == 2 else None)
     driving = driving_queries(study, *shown, missing=missing) if shown else None
     found = matches(study, search) if search else None
-    with progress_bar("Comparing") as progress:
-        result = compare(
-            study,
-            level=level,
-            rng=seed,
-            draws=draws,
-            scale=scale,
-            missing=missing,
-            progress=progress,
-        )
+    with output.progress_bar("Comparing") as progress:
+        result = dkps.compare(study, rng=seed, progress=progress, **settings)
     separating = separating_queries(study, missing=missing)
     shares = {} if found is None else {m: match_share(study, found, [m]) for m in study.models}
-    print_caveats(result.caveats)
+    output.print_caveats(result.caveats)
     if save_figure:
         from dkps_core.plots.comparing import heat_map
 
         save_figure(heat_map(result))
     if as_json:
         queries = {"separating_queries": separating, "driving_queries": driving if pair else None}
-        asked = {name: _records(table) for name, table in queries.items() if table is not None}
-        print_json({**_summary(result), **asked, **({"match_shares": shares} if shares else {})})
+        asked = {
+            name: table.reset_index(names="query").to_dict("records")
+            for name, table in queries.items()
+            if table is not None
+        }
+        output.print_json(
+            {**_summary(result), **asked, **({"match_shares": shares} if shares else {})}
+        )
         return
     if len(study.models) > 2:
         _print_overview(result, top)
@@ -119,16 +98,16 @@ def command(
             _print_queries(study, "The queries that separate the models most:", separating[:each])
             _print_queries(study, "And least:", separating[::-1][:each])
         if pair:
-            print_text()
+            output.print_text()
     if shown and driving is not None:
         _print_pair(study, result, shown, driving, top, seed)
     if shares:
-        print_text(f"\nResponses that hold {listing([search])}:")
+        output.print_text(f"\nResponses that hold {listing([search])}:")
         for model in sorted(shares, key=shares.__getitem__, reverse=True):
-            print_text(f"{shares[model]:7.1%}  {model}")
+            output.print_text(f"{shares[model]:7.1%}  {model}")
 
 
-def _filtered(study: "Study", conditions: tuple[str, ...]) -> "Study":
+def _filtered(study: "dkps.Study", conditions: tuple[str, ...]) -> "dkps.Study":
     from dkps_core.store.metadata import as_labels
 
     wanted: dict[str, list[str]] = {}
@@ -161,23 +140,18 @@ def _summary(result: "Comparison") -> dict[str, Any]:
     return {**fields, "branches": branches}
 
 
-def _records(ranked: "pd.DataFrame") -> list[dict[str, Any]]:
-    records: list[dict[str, Any]] = ranked.reset_index(names="query").to_dict("records")
-    return records
-
-
 def _print_overview(result: "Comparison", top: int) -> None:
     from dkps_core.display import comparison_words
 
-    print_text(comparison_words.overview(result))
-    print_text("\nThe closest pairs:")
-    print_table(comparison_words.readable_pairs(result, top))
+    output.print_text(comparison_words.overview(result))
+    output.print_text("\nThe closest pairs:")
+    output.print_table(comparison_words.readable_pairs(result, top))
     if (rest := len(result.models) * (len(result.models) - 1) // 2 - top) > 0:
-        print_text(f"{rest:,} more; see --top and --json.")
+        output.print_text(f"{rest:,} more; see --top and --json.")
 
 
 def _print_pair(
-    study: "Study",
+    study: "dkps.Study",
     result: "Comparison",
     pair: tuple[str, ...],
     driving: "pd.DataFrame",
@@ -185,23 +159,22 @@ def _print_pair(
     seed: int,
 ) -> None:
     from dkps_core.display import comparison_words
-    from dkps_core.inference.changes.change import diff
 
     among = result if len(study.models) > 2 else None
-    change = diff(study, *pair, among=among, level=result.level, rng=seed)
+    change = dkps.diff(study, *pair, among=among, level=result.level, rng=seed)
     distance = comparison_words.pair_distance(result, *pair)
     print_summary(change.headline, [*change.sentences, distance])
-    print_caveats(note for note in change.caveats if note not in result.caveats)
+    output.print_caveats(note for note in change.caveats if note not in result.caveats)
     if change.changed:
         _print_queries(study, comparison_words.concentration(driving), driving.head(top))
 
 
-def _print_queries(study: "Study", heading: str, ranked: "pd.DataFrame") -> None:
+def _print_queries(study: "dkps.Study", heading: str, ranked: "pd.DataFrame") -> None:
     from dkps_core.display.excerpts import excerpts
 
     texts = study.query_info["text"]
     short = dict(zip(texts.index, excerpts(texts, _QUERY_WIDTH), strict=True))
-    print_text(f"\n{heading}")
-    print_text("Distance  Share  Query")
+    output.print_text(f"\n{heading}")
+    output.print_text("Distance  Share  Query")
     for row in ranked.itertuples():
-        print_text(f"{number(row.distance):>8} {row.share:6.1%}  {short[row.Index]}")
+        output.print_text(f"{number(row.distance):>8} {row.share:6.1%}  {short[row.Index]}")

@@ -1,20 +1,13 @@
 """`dkps distill`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
-from dkps_core.distillation import Experiment, distill
+from dkps_core.distillation import distill
 from dkps_core.distillation.builtin import TASKS, load_task
 from dkps_core.errors import InputError, counted
 
@@ -23,7 +16,7 @@ from dkps_core.errors import InputError, counted
 @click.option("--task", type=click.Choice(TASKS), default="tinted-digits")
 @click.option(
     "--data",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Your own task: an .npz file of features, labels and concepts, or a table.",
 )
 @click.option("--label-column", metavar="NAME", help="Of a table.  [default: label]")
@@ -38,12 +31,12 @@ from dkps_core.errors import InputError, counted
 @click.option(
     "--temperature", type=click.FloatRange(0, min_open=True), default=1.0, help="Of the KL loss."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="The first seed.")
+@options.seed(help="The first seed.")
 @click.option("--seeds", type=click.IntRange(1), default=1, help="How many seeds to average.")
 @click.option("--sweep", is_flag=True, help="Also train students of other dimensions.")
 @click.option("--steps", type=click.IntRange(1), help="For each network.  [default: the task's]")
 @figure_option("the scores")
-@json_option
+@output.json_option
 def command(
     task: str,
     data: Path | None,
@@ -51,14 +44,11 @@ def command(
     concept_column: str | None,
     ignore_column: tuple[str, ...],
     teacher_dim: int | None,
-    dim: int | None,
-    temperature: float,
     seed: int,
     seeds: int,
-    sweep: bool,
-    steps: int | None,
     save_figure: SaveFigure | None,
     as_json: bool,
+    **training: Any,
 ) -> None:
     """Train a teacher and KL, L1 and L2 students, and measure what each student keeps."""
     from dkps_core.distillation import experiment_words, read_task
@@ -69,7 +59,7 @@ def command(
                 "The column flags and --teacher-dim are for your own task. Add --data."
             )
         chosen = load_task(task)
-    elif click.get_current_context().get_parameter_source("task") != ParameterSource.DEFAULT:
+    elif options.typed("task"):
         raise InputError("--task and --data each name a task. Leave one out.")
     else:
         table = read_task.read_table(data)
@@ -81,33 +71,19 @@ def command(
             ignore=ignore_column,
             dim=teacher_dim,
         )
-    with progress_bar("Training") as progress:
-        experiment = distill(
-            chosen,
-            dim=dim,
-            temperature=temperature,
-            seeds=range(seed, seed + seeds),
-            sweep=sweep,
-            steps=steps,
-            progress=progress,
-        )
-    print_caveats(experiment.caveats)
+    with output.progress_bar("Training") as progress:
+        experiment = distill(chosen, seeds=range(seed, seed + seeds), progress=progress, **training)
+    output.print_caveats(experiment.caveats)
     if save_figure:
         save_figure(experiment.plot())
     if as_json:
-        print_json(experiment_words.as_record(experiment))
-    else:
-        _print(experiment)
-
-
-def _print(experiment: Experiment) -> None:
-    from dkps_core.distillation import experiment_words
-
-    print_text(experiment_words.sentence(experiment))
+        output.print_json(experiment_words.as_record(experiment))
+        return
+    output.print_text(experiment_words.sentence(experiment))
     for dim in experiment.dims:
-        seeds = counted(len(experiment.seeds), "seed")
-        print_text(f"\n{experiment.task}, students of dimension {dim}, {seeds}:")
-        print_table(experiment_words.results_table(experiment, dim))
-    print_text(f"\n{experiment_words.PUBLISHED_NOTE}")
-    print_table(experiment_words.published_table())
-    print_text("\n" + "\n".join(experiment_words.verdict(experiment)))
+        runs = counted(seeds, "seed")
+        output.print_text(f"\n{experiment.task}, students of dimension {dim}, {runs}:")
+        output.print_table(experiment_words.results_table(experiment, dim))
+    output.print_text(f"\n{experiment_words.PUBLISHED_NOTE}")
+    output.print_table(experiment_words.published_table())
+    output.print_text("\n" + "\n".join(experiment_words.verdict(experiment)))

@@ -4,14 +4,8 @@ from pathlib import Path
 
 import click
 
+from dkps_app.commands import output
 from dkps_app.commands.loading import Loader, study_options
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-)
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_core.errors import counted
 
@@ -22,15 +16,14 @@ from dkps_core.errors import counted
 @click.option(
     "--half-precision", is_flag=True, help="Store the vectors as float16, in half the space."
 )
-@json_option
+@output.json_option
 def command(load: Loader, out: Path, half_precision: bool, as_json: bool) -> None:
     """Embed responses and save them as a study, which every command takes as a PATH.
 
     A study among the paths keeps its embedder and its vectors, so only new responses are
     embedded. After an interruption, the same command carries on.
     """
-    from dkps_core.embedders import short_name
-    from dkps_core.embedders.advice import cut_table
+    from dkps_core.embedders import advice, short_name
     from dkps_core.store.study_file import read_manifest
 
     study = load(finish=True)
@@ -41,17 +34,17 @@ def command(load: Loader, out: Path, half_precision: bool, as_json: bool) -> Non
             f"Half precision would change the distances on {len(wider):,} of "
             f"{counted(len(study.queries), 'query')}, so their vectors are stored in full."
         )
-    print_caveats(caveats)
+    output.print_caveats(caveats)
     settings, shares = study.provenance.get("embedder"), study.provenance.get("shares_cut")
     total = int(study.counts.sum())
     if as_json:
         sizes = {"models": study.models, "n_queries": len(study.queries), "n_responses": total}
         made = {"embedder": settings, "shares_cut": shares, "caveats": caveats}
-        print_json({"out": str(out), **sizes, **made})
+        output.print_json({"out": str(out), **sizes, **made})
         return
-    print_text(
+    output.print_text(
         f"{out} holds {counted(total, 'response')} of {counted(len(study.models), 'model')} to "
         f"{counted(len(study.queries), 'query')} ({short_name(settings)})."
     )
     if shares:
-        print_table(cut_table(shares))
+        output.print_table(advice.cut_table(shares))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dkps_app.commands.output import json_option, print_json, print_text, progress_bar
+from dkps_app.commands import output
 from dkps_app.example import EXAMPLES, download
 
 
@@ -17,17 +17,17 @@ from dkps_app.example import EXAMPLES, download
     type=click.Path(file_okay=False, path_type=Path),
     help="Where to put the files.  [default: a folder of the example's name]",
 )
-@json_option
+@output.json_option
 def command(name: str, out: Path | None, as_json: bool) -> None:
     """Download public responses of well-known models.
 
     Run it again to finish a download that stopped.
     """
     folder = out or Path(name)
-    with progress_bar("Downloading") as progress:
+    with output.progress_bar("Downloading") as progress:
         paths = download(name, folder, progress)
     if as_json:
-        print_json({"out": str(folder), "files": [path.name for path in paths]})
+        output.print_json({"out": str(folder), "files": [path.name for path in paths]})
     else:
-        print_text(f"{folder} holds {len(paths)} files. {EXAMPLES[name][1]}")
-        print_text(f"Open them with: dkps app {shlex.quote(str(folder))}")
+        output.print_text(f"{folder} holds {len(paths)} files. {EXAMPLES[name][1]}")
+        output.print_text(f"Open them with: dkps app {shlex.quote(str(folder))}")

@@ -3,27 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.loading import study_options
-from dkps_app.commands.map import missing_option
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
+from dkps_app.commands.loading import Loader, study_options
 from dkps_core._engine.result import Pictured
 from dkps_core._engine.types import Missing
 from dkps_core.errors import InputError
-
-if TYPE_CHECKING:
-    from dkps_core.study import Study
 
 _ROWS_SHOWN, _CELL_WIDTH = 15, 70
 # For each answer: its heading, and its tables. The first of them is printed.
@@ -55,14 +45,12 @@ _ANSWERS = {
 )
 @click.option("--other-embedder", metavar="NAME", help="The same, with another embedder.")
 @click.option("--column", metavar="COLUMN", help="The same, mapping a column such as the score.")
-@missing_option
-@click.option("--seed", type=click.IntRange(0), default=0)
+@options.missing
+@options.seed()
 @figure_option("the first answer")
-@json_option
+@output.json_option
 @study_options
-def command(
-    load: "Callable[[], Study]", as_json: bool, save_figure: SaveFigure | None, **flags: Any
-) -> None:
+def command(load: Loader, as_json: bool, save_figure: SaveFigure | None, **flags: Any) -> None:
     """Say why the models lie where they do.
 
     With no option, it gives the axes, the families and the largest one's words, the most divisive
@@ -80,7 +68,7 @@ def command(
     if not answers:
         raise InputError(" ".join(unanswered.values()))
     caveats = list(dict.fromkeys(note for found in answers.values() for note in found.caveats))
-    print_caveats(caveats)
+    output.print_caveats(caveats)
     if save_figure:
         pictured = [found for found in answers.values() if isinstance(found, Pictured)]
         if not pictured:
@@ -88,19 +76,19 @@ def command(
         save_figure(pictured[0].plot())
     if as_json:
         records = {name: _record(name, found) for name, found in answers.items()}
-        print_json(records | {"unanswered": unanswered, "caveats": caveats})
+        output.print_json(records | {"unanswered": unanswered, "caveats": caveats})
         return
     for name, found in answers.items():
         heading, (first, *_) = _ANSWERS[name]
-        print_text(f"{heading}\n{found.summary}\n")
+        output.print_text(f"{heading}\n{found.summary}\n")
         if len(table := _labelled(getattr(found, first))):
-            print_table(table.head(_ROWS_SHOWN).map(_brief))
+            output.print_table(table.head(_ROWS_SHOWN).map(_brief))
             rest = len(table) - _ROWS_SHOWN
-            print_text(f"… and {rest:,} more; --json gives all.\n" if rest > 0 else "")
+            output.print_text(f"… and {rest:,} more; --json gives all.\n" if rest > 0 else "")
 
 
 def _questions(
-    study: "Study",
+    study: "dkps.Study",
     *,
     query: str | None,
     group: Sequence[str],
@@ -115,11 +103,10 @@ def _questions(
     seed: int,
 ) -> tuple[dict[str, Callable[[], Any]], dict[str, Callable[[], Any]]]:
     """The questions that the flags ask, and those that are tried when they ask none."""
-    from dkps_core import explain
     from dkps_core.explain.design import ordered_columns
 
+    explain = dkps.explain
     common: dict[str, Any] = {"missing": missing, "rng": seed}
-
     families = partial(explain.families, study, **common)
 
     def words() -> Any:
@@ -129,7 +116,7 @@ def _questions(
         return explain.telling_words(study, largest, rng=seed)
 
     def divisive() -> Any:
-        with progress_bar("Finding the camps") as progress:
+        with output.progress_bar("Finding the camps") as progress:
             return explain.camps(study, rng=seed, progress=progress)
 
     def paths() -> Any:
@@ -138,8 +125,8 @@ def _questions(
             raise InputError("No column of the models has an order, such as a date or a step.")
         return explain.paths(study, order, within=within or None, **common)
 
-    def overlay(make: Callable[..., "Study"], **options: Any) -> Any:
-        with progress_bar("Embedding") as progress:
+    def overlay(make: Callable[..., "dkps.Study"], **options: Any) -> Any:
+        with output.progress_bar("Embedding") as progress:
             return explain.overlay(study, make(study, progress=progress, **options), **common)
 
     factors = partial(explain.factors, study, columns=factor or None, split_by=factors_by, **common)

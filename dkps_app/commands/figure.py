@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dkps_app.commands.options import Decorator
 from dkps_app.commands.output_files import output_option
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 SaveFigure = Callable[["go.Figure"], None]
 
 
-def figure_option(what: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def figure_option(what: str) -> Decorator:
     """Add `--figure` and `--figure-size`, to save `what`, such as "the map".
 
     The command receives `save_figure`: a function of the figure, or None without the flag.

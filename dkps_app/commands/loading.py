@@ -4,23 +4,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.help import EMBEDDING, SharedOption
-from dkps_app.commands.output import print_caveats, progress_bar
 from dkps_app.commands.read_options import Source, reading_options
 
 if TYPE_CHECKING:
     from dkps_core.embedders.run import EmbeddingRun
-    from dkps_core.store.responses import ResponseSet
-    from dkps_core.study import Study
+
+Found: TypeAlias = "dkps.Study | dkps.ResponseSet"
 
 _LONG_WAIT = 120  # seconds
 _CHOICE = ("embedder_name", "cut", "prefix", "fast", "trust_remote_code", "endpoint", "window")
 _option = partial(click.option, cls=SharedOption, heading=EMBEDDING)
-_OPTIONS = (
+_options = options.together(
     _option(
         "--embedder",
         "embedder_name",
@@ -60,54 +61,44 @@ class Loader:
     flags: Mapping[str, Any]  # the fields of a `Choice`, as far as they were given
     cache: bool = True
 
-    def __call__(self, *, finish: bool = False) -> "Study":
+    def __call__(self, *, finish: bool = False) -> "dkps.Study":
         """With `finish`, a study whose embedding was stopped is completed."""
-        from dkps_core.study import Study
-
-        if isinstance(self.found, Study) and not self.flags:
+        if isinstance(self.found, dkps.Study) and not self.flags:
             if self.found.whole is None:
                 return self.found
             if not finish:
                 path = self.source.paths[0]
-                print_caveats([f"The embedding of {path} was stopped. `dkps embed` finishes it."])
+                output.print_caveats(
+                    [f"The embedding of {path} was stopped. `dkps embed` finishes it."]
+                )
                 return self.found
         return self.embed(self.found)
 
+    @property
+    def choice(self) -> "dkps.embedders.Choice":
+        return dkps.embedders.Choice(**self.flags)
+
     @cached_property
-    def found(self) -> "Study | ResponseSet":
+    def found(self) -> Found:
         """What the paths hold, before any embedding."""
-        from dkps_core.sources import read_sources
+        return dkps.sources.read_sources(list(self.source.paths), **self.source.options)
 
-        return read_sources(list(self.source.paths), **self.source.options)
-
-    def read_run(self, path: Path, model: str | None = None) -> "Study | ResponseSet":
-        """One path alone, for `runs`."""
-        from dkps_core.sources import read_run
-
-        return read_run(path, model=model, **self.source.options)
+    def read_run(self, path: Path | list[Path], model: str | None = None) -> Found:
+        """One run alone, as `runs` takes it."""
+        return dkps.sources.read_run(path, model=model, **self.source.options)
 
     def runs(
-        self,
-        runs: Sequence["Study | ResponseSet"],
-        labels: Sequence[str],
-        *,
-        reworded: bool = False,
-    ) -> tuple["Study", list[dict[str, str]]]:
+        self, runs: Sequence[Found], labels: Sequence[str], *, reworded: bool = False
+    ) -> tuple["dkps.Study", list[dict[str, str]]]:
         """The study of several runs, and each run's models' names in it; see `join_runs`."""
-        from dkps_core.sources import join_runs
-
-        responses, names = join_runs(runs, labels, reworded=reworded)
+        responses, names = dkps.sources.join_runs(runs, labels, reworded=reworded)
         return self.embed(responses), names
 
-    def embed(self, found: "Study | ResponseSet") -> "Study":
+    def embed(self, found: Found) -> "dkps.Study":
         """Embed as the flags say, with progress on standard error."""
-        from dkps_core.embedders import Choice
-        from dkps_core.sources import make_study
-
-        with progress_bar("Embedding") as progress:
-            choice = Choice(**self.flags)
-            return make_study(
-                found, choice, cache=self.cache, progress=progress, starting=_announce
+        with output.progress_bar("Embedding") as progress:
+            return dkps.sources.make_study(
+                found, self.choice, cache=self.cache, progress=progress, starting=_announce
             )
 
 
@@ -120,15 +111,12 @@ def study_options(command: Callable[..., Any]) -> Callable[..., Any]:
         flags = {key: value for key, value in given.items() if value not in (None, False)}
         return command(*args, load=Loader(source, flags, not no_cache), **others)
 
-    decorated: Callable[..., Any] = with_loader
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return reading_options(decorated)
+    return reading_options(_options(with_loader))
 
 
 def _announce(run: "EmbeddingRun") -> None:
-    print_caveats([run.note] if run.note else [])
+    output.print_caveats([run.note] if run.note else [])
     if (seconds := run.seconds_left() or 0) > _LONG_WAIT:
         sooner = " For a map in seconds, add --embedder quick." * (run.responses.kind == "text")
         wait = f"Embedding may take about {seconds / 60:,.0f} minutes."
-        print_caveats([f"{wait} If you stop it, the same command carries on.{sooner}"])
+        output.print_caveats([f"{wait} If you stop it, the same command carries on.{sooner}"])

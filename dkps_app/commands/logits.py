@@ -6,15 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_core.errors import InputError, listing
 
@@ -31,7 +25,7 @@ _FILES = (".npz", ".npy")
 @click.option(
     "--text",
     "texts",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     multiple=True,
     help="A text file for language models; repeat it for independent texts.  "
     "[default: topics of the Python language reference]",
@@ -45,15 +39,13 @@ _FILES = (".npz", ".npy")
     type=click.IntRange(1),
     help="The most sets of labels for d_rep.  [default: 20,000 to 50, by dimension]",
 )
-@click.option("--seed", type=click.IntRange(0), default=0)
+@options.seed()
 @output_option(
-    "--out",
-    ".dkps",
-    help="Also save all the models as a study, whose distance is d_logit.",
+    "--out", ".dkps", help="Also save all the models as a study, whose distance is d_logit."
 )
 @click.option("--matrix", is_flag=True, help="Also print the matrix A of the equivalence check.")
 @figure_option("the first pair's distances by input")
-@json_option
+@output.json_option
 def command(
     reference: str,
     others: tuple[str, ...],
@@ -74,32 +66,30 @@ def command(
     `probabilities`; an .npy file holds either of those two. Every other model is compared with
     REFERENCE.
     """
-    from dkps_core import logits
     from dkps_core.logits.logit_words import as_record
 
     models = _load([reference, *others], texts, encoding, positions)
-    results = []
-    for model in models[1:]:
-        with progress_bar("Comparing") as progress:
-            results.append(
-                logits.compare_models(models[0], model, sets=sets, rng=seed, progress=progress)
-            )
+    with output.progress_bar("Comparing") as progress:
+        results = [
+            dkps.logits.compare_models(models[0], model, sets=sets, rng=seed, progress=progress)
+            for model in models[1:]
+        ]
     if save_figure:
         save_figure(results[0].plot())
     if out:
-        write_output(out, logits.to_study(models))
-    print_caveats(caveat for result in results for caveat in result.caveats)
+        write_output(out, dkps.logits.to_study(models))
+    output.print_caveats(caveat for result in results for caveat in result.caveats)
     if as_json:
         records: list[dict[str, Any]] = [as_record(result) for result in results]
         for record, result in zip(records, results, strict=True):
             if matrix:
                 record["matrix"] = result.equivalence and result.equivalence.matrix
-        print_json(records[0] | {"further": records[1:]})
+        output.print_json(records[0] | {"further": records[1:]})
         return
     for result in results:
         _print(result, matrix)
     if out:
-        print_text(f"{out} holds the {len(models)} models as a study.")
+        output.print_text(f"{out} holds the {len(models)} models as a study.")
 
 
 def _load(
@@ -125,9 +115,9 @@ def _load(
         decoded = [decode(str(path), path.read_bytes(), encoding) for path in texts]
     except LookupError:
         raise InputError(f"{encoding!r} is no known encoding. Give one such as utf-8.") from None
-    print_caveats(doubt for _, doubt in decoded if doubt)
+    output.print_caveats(doubt for _, doubt in decoded if doubt)
     contents = [content for content, _ in decoded]
-    with progress_bar("Running the models") as progress:
+    with output.progress_bar("Running the models") as progress:
         return extract(names, contents or None, positions=positions, progress=progress)
 
 
@@ -138,18 +128,20 @@ def _print(result: "LogitComparison", matrix: bool) -> None:
     from dkps_core.formatting.numbers import unitless
     from dkps_core.logits import logit_words
 
-    print_text(f"{result.models[1]} against {result.models[0]}\n{logit_words.sentence(result)}\n")
+    output.print_text(
+        f"{result.models[1]} against {result.models[0]}\n{logit_words.sentence(result)}\n"
+    )
     for measure in logit_words.measures(result):
-        print_text(f"{measure.name:<18}{unitless(measure.value):>10}  {measure.meaning}")
-    print_text()
-    print_table(pd.DataFrame(logit_words.bound_rows(result, reasons=False)))
+        output.print_text(f"{measure.name:<18}{unitless(measure.value):>10}  {measure.meaning}")
+    output.print_text()
+    output.print_table(pd.DataFrame(logit_words.bound_rows(result, reasons=False)))
     if result.cca and result.equivalence:
         values = result.cca.correlations
         shown = np.linspace(0, len(values) - 1, min(len(values), _CORRELATIONS_SHOWN)).round()
         part = "" if len(shown) == len(values) else f" ({len(shown)} of {len(values):,}, evenly)"
         listed = " ".join(f"{values[int(at)]:.3f}" for at in shown)
-        print_text(f"\nCanonical correlations{part}: {listed}")
-        print_text(logit_words.equivalence_sentence(result))
+        output.print_text(f"\nCanonical correlations{part}: {listed}")
+        output.print_text(logit_words.equivalence_sentence(result))
         for row in result.equivalence.matrix if matrix else ():
-            print_text(" ".join(f"{value:12.6g}" for value in row))
-    print_text()
+            output.print_text(" ".join(f"{value:12.6g}" for value in row))
+    output.print_text()

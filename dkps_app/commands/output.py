@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,8 +27,6 @@ def print_json(result: Mapping[str, Any]) -> None:
 
     The key `dkps` marks it as ours, so that it is never read as responses.
     """
-    from importlib.metadata import version
-
     click.echo(json.dumps({"dkps": version("dkps"), **_plain(result)}, allow_nan=False))
 
 

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands.options import Decorator
 from dkps_core.errors import InputError
 from dkps_core.store.atomic import write_file
-
-if TYPE_CHECKING:
-    from dkps_core.study import Study
 
 # Endings that promise a format. Any other, or none, promises nothing and is accepted.
 _FORMATS = {
@@ -31,9 +30,7 @@ class OutputPath(click.Path):
         super().__init__(dir_okay=False, readable=False, path_type=Path)
 
 
-def output_option(
-    flag: str, *suffixes: str, grows: bool = False, **settings: Any
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def output_option(flag: str, *suffixes: str, grows: bool = False, **settings: Any) -> Decorator:
     """An option that names a file to write, in a format that has one of `suffixes`.
 
     Before the command starts, a path is refused if writing it would fail, mislead or destroy data.
@@ -56,19 +53,14 @@ def output_option(
     return decorate
 
 
-def write_output(out: Path, content: "bytes | str | Study", **options: Any) -> None:
+def write_output(out: Path, content: "bytes | str | dkps.Study", **options: Any) -> None:
     """Write to the path of an `output_option`, atomically. `options` are those of `Study.save`."""
     if isinstance(content, bytes | str):
         write_file(out, content)
         return
-    if out.is_file() and any(_is_source(out, path) for path in input_paths()):
+    if out.is_file() and any(_is_source(out, path) for _, path in _paths(outputs=False)):
         _check_growth(out, content, **options)
     content.save(out, **options)
-
-
-def input_paths() -> list[Path]:
-    """The paths that the running command was given to read."""
-    return [path for _, path in _paths(outputs=False)]
 
 
 def _check_place(out: Path, flag: str, suffixes: Sequence[str]) -> None:
@@ -99,7 +91,7 @@ def _check_inputs(out: Path, flag: str, name: str, grows: bool) -> None:
         return
     from dkps_core.readers import would_read
 
-    for path in input_paths():
+    for _, path in _paths(outputs=False):
         if would_read(out, [path]) and not (grows and is_study_file(out)):
             where = f", since it lies in {path}" if path.is_dir() else ""
             raise InputError(f"{out} is one of the inputs{where}. Choose another {flag}.")
@@ -115,12 +107,10 @@ def _is_source(study: Path, given: Path) -> bool:
     return inside and not any(would_read(file, [given]) for file in given.rglob("[!.]*"))
 
 
-def _check_growth(out: Path, study: "Study", half_precision: bool = False) -> None:
+def _check_growth(out: Path, study: "dkps.Study", half_precision: bool = False) -> None:
     import pandas as pd
 
-    from dkps_core.study import load_study
-
-    old = load_study(out)
+    old = dkps.load_study(out)
     counts = pd.DataFrame(study.counts, study.models, study.queries)
     kept = counts.reindex(index=old.models, columns=old.queries, fill_value=0).to_numpy()
     embedders = [one.provenance.get("embedder") for one in (old, study)]

@@ -1,47 +1,32 @@
 """`dkps plan`."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.loading import study_options
-from dkps_app.commands.map import noise_option
-from dkps_app.commands.output import json_option, print_caveats, print_json, print_table, print_text
+from dkps_app.commands.loading import Loader, study_options
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_core.errors import InputError
 
 if TYPE_CHECKING:
     from dkps_core.experiments.planning import Plan
-    from dkps_core.study import Study
-
-
-def fraction(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    """The callback of an option that takes an error, as 0.1 or as 10%."""
-    if text is None:
-        return None
-    try:
-        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        value = 0
-    if not 0 < value < 1:
-        raise click.BadParameter(f"{text!r} is not between 0 and 1. Write it like 0.1 or 10%.")
-    return value
 
 
 @click.command("plan")
 @click.option(
     "--target",
-    callback=fraction,
+    callback=options.fraction,
     metavar="ERROR",
     help="The error of the distances to reach, such as 0.1 or 10%.  [default: 10%]",
 )
 @click.option(
     "--circles",
-    callback=fraction,
+    callback=options.fraction,
     metavar="SIZE",
     help="A target in the Map's unit: its mean circle, as a share of the map's size.",
 )
@@ -51,34 +36,33 @@ def fraction(_: click.Context, __: click.Parameter, text: str | None) -> float |
 @click.option(
     "--query-cost", type=click.FloatRange(0), default=0, help="What a new query costs, in calls."
 )
-@noise_option
+@options.correct_noise
 @output_option("--out", ".csv", help="Write the calls to make, for `dkps collect --plan`.")
 @figure_option("the chart of error against further calls")
-@json_option
+@output.json_option
 @study_options
 def command(
-    load: "Callable[[], Study]",
+    load: Loader,
     out: Path | None,
     save_figure: SaveFigure | None,
     as_json: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Say what to collect next: more queries, or more replicates."""
-    from dkps_core.experiments.planning import plan
     from dkps_core.formatting.tables import to_csv
 
-    if sum(options[goal] is not None for goal in ("target", "circles", "budget")) > 1:
+    if sum(settings[goal] is not None for goal in ("target", "circles", "budget")) > 1:
         raise click.UsageError("Give one of --target, --circles and --budget.")
     if out and out.is_file() and out.stat().st_size and not _is_table_of_calls(out):
         raise InputError(f"{out} exists and is not a table of calls. Choose another --out.")
-    result = plan(load(), **options)
+    result = dkps.plan(load(), **settings)
     if out:
         write_output(out, to_csv(result.calls()))
     if save_figure:
         from dkps_core.plots.planning import cost_figure
 
         save_figure(cost_figure(result))
-    print_caveats(result.caveats)
+    output.print_caveats(result.caveats)
     (_print_json if as_json else _print_text)(result)
 
 
@@ -86,7 +70,7 @@ def _print_json(result: "Plan") -> None:
     fields = ("models", "target", "budget", "enough", "missing_cells", "queries")
     other = result.with_correction
     designs = {"now": result.now, "best": result.best, "with_correction": other and other.best}
-    print_json(
+    output.print_json(
         {name: getattr(result, name) for name in (*fields, "calls_for_another_model", "caveats")}
         | {name: design and asdict(design) for name, design in designs.items()}
     )
@@ -99,7 +83,7 @@ def _print_text(result: "Plan") -> None:
     from dkps_core.experiments.designs import PARTS
     from dkps_core.formatting.numbers import percent
 
-    print_text(plan_words.advice(result) + "\n")
+    output.print_text(plan_words.advice(result) + "\n")
     if not result.options.noise_known:
         return
     designs = {"now": result.now} | ({} if result.best is result.now else {"plan": result.best})
@@ -108,8 +92,8 @@ def _print_text(result: "Plan") -> None:
         | {label: percent(getattr(one, key)) for key, label in {"error": "error", **PARTS}.items()}
         for name, one in designs.items()
     ]
-    print_table(pd.DataFrame(rows))
-    print_text("\n".join(["", *plan_words.remarks(result), plan_words.DEFINITION]))
+    output.print_table(pd.DataFrame(rows))
+    output.print_text("\n".join(["", *plan_words.remarks(result), plan_words.DEFINITION]))
 
 
 def _is_table_of_calls(path: Path) -> bool:

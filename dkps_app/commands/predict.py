@@ -1,36 +1,27 @@
 """`dkps predict`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import dkps_core as dkps
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
-from dkps_app.commands.loading import study_options
-from dkps_app.commands.map import missing_option
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
+from dkps_app.commands.loading import Loader, study_options
 from dkps_core.errors import InputError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dkps_core.prediction.predictor import Prediction
-    from dkps_core.study import Study
 
 
 @click.command("predict")
 @click.option(
     "--scores",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     metavar="FILE",
     help="A table of scores or classes, one row a model.",
 )
@@ -48,7 +39,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.LEVEL,
     default=0.9,
     help="The share of true values that the intervals should hold.",
 )
@@ -58,25 +49,23 @@ if TYPE_CHECKING:
     metavar="LOW HIGH",
     help="The lowest and highest possible score, at which predictions and intervals stop.",
 )
-@missing_option
+@options.missing
 @click.option("--curve", is_flag=True, help="Add the error against the number of queries.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the folds and the curve.")
+@options.seed(help="For the folds and the curve.")
 @figure_option("the held-out predictions, or with --curve the curve")
-@json_option
+@output.json_option
 @study_options
 def command(
-    load: "Callable[[], Study]",
+    load: Loader,
     scores: Path | None,
     target: str | None,
-    families: str | None,
     curve: bool,
     seed: int,
     save_figure: SaveFigure | None,
     as_json: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Predict a score or a class for the models that have none, with an interval."""
-    from dkps_core.prediction.predictor import predict
     from dkps_core.prediction.query_budget import error_curve
     from dkps_core.prediction.targets import NAME_FAMILIES
     from dkps_core.readers import join_model_table, read_model_table
@@ -88,31 +77,31 @@ def command(
         joined = join_model_table(study.model_info, table)
         study = replace(study, model_info=joined.model_info)
         notes = joined.caveats
-    print_caveats(notes)
+    output.print_caveats(notes)
     target = target or _likeliest(study, table)
-    if families == "auto" and families not in study.model_info:
-        families = NAME_FAMILIES
-    with progress_bar("Predicting") as progress:
-        result = predict(study, target, families=families, rng=seed, progress=progress, **options)
+    if settings["families"] == "auto" and "auto" not in study.model_info:
+        settings["families"] = NAME_FAMILIES
+    with output.progress_bar("Predicting") as progress:
+        result = dkps.predict(study, target, rng=seed, progress=progress, **settings)
         try:
             errors = error_curve(study, result, rng=seed, progress=progress) if curve else None
         except InputError as error:  # the predictions stand without it
             errors = None
-            print_caveats([str(error)])
-    print_caveats(result.caveats)
+            output.print_caveats([str(error)])
+    output.print_caveats(result.caveats)
     if save_figure:
         from dkps_core.plots.prediction import curve_figure, held_out_figure
 
         save_figure(held_out_figure(result) if errors is None else curve_figure(errors))
     if as_json:
-        print_json(
+        output.print_json(
             {"target": target, **_fields(result, errors), "caveats": [*notes, *result.caveats]}
         )
     else:
         _print(result, errors)
 
 
-def _likeliest(study: "Study", table: "pd.DataFrame | None") -> str:
+def _likeliest(study: "dkps.Study", table: "pd.DataFrame | None") -> str:
     from dkps_core.prediction.targets import target_columns
 
     columns = target_columns(study)
@@ -124,7 +113,9 @@ def _likeliest(study: "Study", table: "pd.DataFrame | None") -> str:
             "a column of model names and a column of scores, with --scores FILE."
         )
     if others := [name for name in dict.fromkeys(columns) if name != columns[0]]:
-        print_caveats([f"Predicting {listing(columns[:1])}; --target offers {listing(others)}."])
+        output.print_caveats(
+            [f"Predicting {listing(columns[:1])}; --target offers {listing(others)}."]
+        )
     return columns[0]
 
 
@@ -142,13 +133,13 @@ def _fields(result: "Prediction", errors: "pd.DataFrame | None") -> dict[str, An
 
 def _print(result: "Prediction", errors: "pd.DataFrame | None") -> None:
     if result.predictions:
-        print_text(f"{result.heading}:")
-        print_table(result.table())
+        output.print_text(f"{result.heading}:")
+        output.print_table(result.table())
     else:
-        print_text("Every model has a known value, so none is left to predict.")
-    print_text(f"\n{result.validation.verdict}\n")
-    print_table(result.validation.error_table())
+        output.print_text("Every model has a known value, so none is left to predict.")
+    output.print_text(f"\n{result.validation.verdict}\n")
+    output.print_table(result.validation.error_table())
     if errors is not None:
-        print_text()
+        output.print_text()
         wide = errors.pivot_table("error", "queries", "method", sort=False)
-        print_table(wide.rename_axis(columns=None).reset_index())
+        output.print_table(wide.rename_axis(columns=None).reset_index())

@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import dkps_core as dkps
 from dkps_app.commands.help import READING, SharedOption
+from dkps_app.commands.options import Decorator, together
 from dkps_core.display.remedies import OPTIONS
-from dkps_core.display.remedies import as_flags as as_flags
 from dkps_core.errors import InputError
 from dkps_core.store.input_mapping import InputMapping, described
-
-if TYPE_CHECKING:
-    from dkps_core.store.responses import ResponseSet
 
 _SEVERAL = {"metavar": "NAME", "multiple": True}
 # click's settings, for the flags that take anything but one name.
@@ -44,11 +42,9 @@ class Source:
     paths: tuple[Path, ...]
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def read(self) -> "ResponseSet":
+    def read(self) -> "dkps.ResponseSet":
         """The responses in all the paths."""
-        from dkps_core.readers import read_responses
-
-        return read_responses(list(self.paths), **self.options)
+        return dkps.read_responses(list(self.paths), **self.options)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,14 +66,16 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
             options["per_file"] = _by_file(options["per_file"])
         return command(*args, source=Source(paths, options), **others)
 
-    decorated: Callable[..., Any] = with_source
-    for name, text in reversed(_HELP.items()):
-        flag, settings = OPTIONS[name].flag, _SETTINGS.get(name, {"metavar": "NAME"})
-        flag += f"/{flag.replace('strip', 'keep')}" * name.startswith("strip_")
-        text += " Repeatable." * settings.get("multiple", False)
-        shared = {"cls": SharedOption, "heading": READING, "help": text, **settings}
-        decorated = click.option(flag, f"read_{name}", **shared)(decorated)
-    return click.argument("paths", nargs=-1, required=True, metavar="PATH…", type=Path)(decorated)
+    paths = click.argument("paths", nargs=-1, required=True, metavar="PATH…", type=Path)
+    return together(paths, *map(_option, _HELP))(with_source)
+
+
+def _option(name: str) -> Decorator:
+    flag, settings = OPTIONS[name].flag, _SETTINGS.get(name, {"metavar": "NAME"})
+    flag += f"/{flag.replace('strip', 'keep')}" * name.startswith("strip_")
+    text = _HELP[name] + " Repeatable." * settings.get("multiple", False)
+    shared = {"cls": SharedOption, "heading": READING, "help": text, **settings}
+    return click.option(flag, f"read_{name}", **shared)
 
 
 def _saved_mapping(path: Path) -> InputMapping:
