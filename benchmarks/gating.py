@@ -22,10 +22,18 @@ def _cut(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(response=[text[: len(text) // 3] for text in rows["response"]])
 
 
+def _reordered(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each answer stands under another query, as after a join by position."""
+    return rows.assign(response=np.roll(rows["response"].to_numpy(), 1))
+
+
 # What each kind of damage makes of the rows that it strikes.
 DAMAGE: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "rows dropped": lambda rows: rows[:0],
+    "rows doubled": lambda rows: pd.concat([rows, rows]),
     "scores blank": lambda rows: rows.assign(score=np.nan),
+    "scores unreadable": lambda rows: rows.assign(score="TBD"),
+    "answers reordered": _reordered,
     "answers cut": _cut,
     "answers empty": lambda rows: rows.assign(response=""),
     "errors inserted": lambda rows: rows.assign(response=_ERROR),
@@ -33,10 +41,9 @@ DAMAGE: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 }
 
 
-def disguised(table: pd.DataFrame, rng: Generator) -> pd.DataFrame:
-    """Reordered, and in two runs of three with some or all rows twice. Neither is a change."""
-    again = table.sample(frac=rng.choice([0, 0.3, 1]), random_state=rng)
-    return pd.concat([table, again]).sample(frac=1, random_state=rng)
+def shuffled(table: pd.DataFrame, rng: Generator) -> pd.DataFrame:
+    """Whole rows in another order, which is no damage."""
+    return table.sample(frac=1, random_state=rng)
 
 
 def damaged(table: pd.DataFrame, kind: str, rng: Generator) -> pd.DataFrame:
@@ -56,13 +63,18 @@ def exit_status(old: pd.DataFrame, new: pd.DataFrame, *flags: str) -> int:
 
 
 def twins(data: Path, seed: int, rng: Generator) -> list[pd.DataFrame]:
-    """Two real runs of one model, on 30, 60 or 90 queries."""
+    """Two real runs of one model, on 30, 60 or 90 queries; one pair in five has 3 replicates."""
     run = trials.real_run(data, ("gpt-4@T1.0", "mistral-large@T0.5")[seed % 2])
+    r = 3 if seed % 5 == 4 else 1
     return [
         pd.DataFrame(
-            {"query": one.queries, "response": one.responses[:, 0], "score": one.scores[:, 0]}
+            {
+                "query": one.queries.repeat(r),
+                "response": one.responses.ravel(),
+                "score": one.scores.ravel(),
+            }
         )
-        for one in trials.matched([run, run], 30 * (1 + seed % 3), [1, 1], rng)
+        for one in trials.matched([run, run], 30 * (1 + seed % 3), [r, r], rng)
     ]
 
 
@@ -73,10 +85,10 @@ def gate_rows(data: Path, count: int) -> Iterator[Row]:
         for seed in range(count // 4):
             old, new = twins(data, seed, rng)
             flags = ["--tolerate=score=0.3"] * (seed % 4 == 3)
-            passed += exit_status(old, disguised(damaged(new, kind, rng), rng), *flags) == 0
+            passed += exit_status(old, shuffled(damaged(new, kind, rng), rng), *flags) == 0
         yield Row(f"Damaged: {kind}", f"{passed} of {count // 4} pass", "none", not passed)
     sound = (twins(data, seed, rng) for seed in range(count))
-    rate = np.mean([exit_status(old, disguised(new, rng)) == 0 for old, new in sound])
+    rate = np.mean([exit_status(old, shuffled(new, rng)) == 0 for old, new in sound])
     yield Row("Sound", f"{rate:.1%} of {count} pass", "93%", bool(rate >= 0.93))
 
 

@@ -30,7 +30,7 @@ class Change(ChangeFindings, Pictured):
 
     @property
     def headline(self) -> str:
-        """The answer: changed or not, after the gate's if there are tolerances."""
+        """The verdict, which is the gate's if there are tolerances, and what was compared."""
         return sentences.headline(self)
 
     @property
@@ -115,6 +115,9 @@ def diff(
         unseen += (_unmatched(counts, old, new),)
     if among is not None and change.versions:
         unseen += tuple(doubts.cut_short(counts, old, new))
+    elif among is None and is_paired:
+        given = measured.counts([old], [new])
+        unseen += tuple(doubts.doubled_rows(study, given, measured.queries.index, old, new))
     notes = (_absent(absent, counts, old, new),) if absent.any() else ()
     versions = change.versions or bool(tolerances) or len(olds) > 1
     return _judged(
@@ -166,6 +169,8 @@ def account(
         mendable = study.kind == "text" and "relevance" not in measures.index
         by_id = of_kind(study.caveats, "reworded_queries", "reworded_query")
         (unseen if mendable or by_id else notes).extend(doubts.mismatched(cells))
+    if work.paired and not work.exact and not of_kind((*unseen, *notes), "mismatched"):
+        unseen += doubts.misplaced(cells, new[-1])
     has_words = work.paired and set(tested.changed) - {"failures", "score"}
     change = Change(
         old=old[0],
@@ -184,6 +189,8 @@ def account(
         gate=status,
         n_queries=len(work.queries),
         n_failed=int((cells.asked & ~cells.answered).any(axis=1).sum()),
+        n_responses=int(sides.evidence.sizes[work.queries].sum()),
+        n_failed_responses=int((sides.evidence.sizes - sides.evidence.answers)[work.queries].sum()),
         n_left_out=int(work.cells.asked.any(axis=1).sum()) - len(work.queries),
         paired=work.paired,
         versions=stem(old[0]) == stem(new[0]),

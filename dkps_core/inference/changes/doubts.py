@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from dkps_core._engine.types import IntArray
 from dkps_core._engine.unpaired.queries import query_vectors
 from dkps_core.caveats import Caveat, of_kind
+from dkps_core.dependence import dependence
 from dkps_core.errors import counted, listing
 from dkps_core.formatting.numbers import percent
 from dkps_core.inference.changes.cells import Cells, unpaired
@@ -23,6 +25,9 @@ _GROSS_RISE, _GROSS_FALL, _MOST_LACKING = 0.15, 0.3, 0.1
 # Responses to one query that are this far apart, against those to two, may be mismatched.
 _UNRELATED = 0.95
 _MOST_FAILED = 0.2
+# An answer is misplaced if its own query's old answer, and the second nearest, are so many times as
+# far as the nearest, in squares. Shorter answers match another query's by chance.
+_FURTHER, _STANDS_OUT, _LEAST_LENGTH, _MOST_PROBES = 1.5, 1.25, 40, 500
 
 
 def absent_rows(counts: IntArray) -> IntArray:
@@ -44,6 +49,31 @@ def cut_short(counts: IntArray, old: str, new: str) -> Iterator[Caveat]:
     if (lacking := int((counts[asked, 1] == 0).sum())) >= _MOST_LACKING * asked.sum():
         text = f"{listing([new])} lacks {lacking:,} of the queries of {listing([old])}."
         yield Caveat("absent_rows", f"{text} Choose only these two to count them as failures.")
+
+
+def doubled_rows(
+    study: Study, counts: IntArray, queries: pd.Index, old: str, new: str
+) -> Iterator[Caveat]:
+    """The rows that the new side has beyond the old side's are copies, and no planned replicates.
+
+    `counts` is (queries, 2), the old first.
+    """
+    extra = (counts[:, 1] - counts[:, 0]).clip(0) * counts.all(axis=1)
+    if extra.sum() < _MOST_LACKING * counts[:, 1].sum() or new not in study.models:
+        return
+    run = study.select(models=[new])
+    planned = len(set(counts[:, 1].tolist()) - {0}) == 1 and new not in dependence(study)
+    if run.responses is None or run.temperatures[0] == 0 or planned:
+        return
+    rows = run.responses.table
+    copies = rows["query"][rows.duplicated(["query", "response"])].value_counts()
+    if np.minimum(extra, copies.reindex(queries, fill_value=0)).sum() >= 0.95 * extra.sum():
+        yield Caveat(
+            "doubled_rows",
+            f"{listing([new])} has {counted(int(extra.sum()), 'row')} more than {listing([old])}, "
+            "and they are copies of its other rows. A script may have appended to its own output, "
+            "so the run may be stale. Remove the copies, or give a temperature of 0 in a column.",
+        )
 
 
 def few_queries(answers: IntArray, groups: IntArray | None, alpha: float) -> Iterator[Caveat]:
@@ -80,6 +110,11 @@ def gross_moves(
             text = f"{shares} failed, against {percent(effect.old)}. More queries would settle it."
         elif column == UNFINISHED and rose and effect.new >= 2 * effect.old:
             text = f"{shares} stop in mid-sentence, against {percent(effect.old)}, as if cut off."
+        elif column == "relevance" and -effect.estimate >= _MOST_LACKING:
+            text = (
+                f"The answers of {listing([new])} fit their own queries worse: relevance is "
+                f"{effect.new:.2f}, against {effect.old:.2f}. Look for a shifted row."
+            )
         elif column == "score" and -effect.estimate >= _GROSS_FALL * (scale[1] - scale[0]):
             text = (
                 f"The score of {listing([new])} is {effect.new:.3g}, against {effect.old:.3g}. "
@@ -128,6 +163,33 @@ def mismatched(cells: Cells) -> Iterator[Caveat]:
                 "different queries. Check that they were matched to the right queries. A rerun of "
                 "the baseline would show such a mix-up.",
             )
+
+
+def misplaced(cells: Cells, new: str) -> Iterator[Caveat]:
+    """Some of the new side's answers plainly match the old side's answer to another query."""
+    from scipy.spatial.distance import cdist  # slow to import
+
+    if cells.vectors is None or "length" not in cells.means:
+        return
+    olds, news = cells.vectors.swapaxes(0, 1)
+    long = np.flatnonzero((cells.means["length"] >= np.log(_LEAST_LENGTH)).all(axis=1))
+    if len(long) < 10:
+        return
+    probes = np.unique(np.linspace(0, len(long) - 1, _MOST_PROBES).astype(int))
+    squares = cdist(news[long[probes]], olds[long], "sqeuclidean")
+    own = squares[np.arange(len(probes)), probes]
+    nearest, second = np.partition(squares, 1, axis=1)[:, :2].T
+    wrong = (own > _FURTHER * nearest) & (second > _STANDS_OUT * nearest)
+    # Where answers say little of their query, many are neither at home nor plainly misplaced.
+    unclear = int((~wrong & (own > nearest)).sum())
+    # A refusal or a stock phrase matches one and the same answer, wherever it stands.
+    count = len(set(squares[wrong].argmin(axis=1).tolist()))
+    if count >= max(3, _MOST_LACKING * len(probes), unclear):
+        yield Caveat(
+            "mismatched",
+            f"On {count:,} of {len(probes):,} queries, {listing([new])} seems to answer another "
+            "query. Look for a shifted row, or for files that were joined by position.",
+        )
 
 
 def other_traffic(sides: Sides, cells: Cells, alpha: float, seed: int) -> Iterator[Caveat]:

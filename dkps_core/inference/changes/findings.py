@@ -54,6 +54,8 @@ class ChangeFindings:
     gate: gate.Status | None
     n_queries: int  # that were tested
     n_failed: int  # of those, the ones to which a side gave no answer
+    n_responses: int  # of both sides to the queries that were tested, with absent ones
+    n_failed_responses: int  # of those, the ones that are absent, empty or an error
     n_left_out: int  # that only one side was asked
     paired: bool  # False where the sides were asked different queries
     versions: bool  # the sides are runs of one model, rather than two models

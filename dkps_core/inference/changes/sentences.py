@@ -35,40 +35,52 @@ MEANINGS = {
     "score": "The mean of the files' own score, failed responses included",
 }
 _GATE = {
-    "within": "Within the tolerances.",
-    "past": "Past the tolerances.",
-    "inconclusive": "Inconclusive: not shown to be within the tolerances.",
+    "within": "Within the tolerances: {new} stays close enough to {old}",
+    "past": "Past the tolerances: {new} moved too far from {old}",
+    "inconclusive": "Cannot say whether {new} is within the tolerances of {old}",
 }
 RESULTS = ("differs", "only on these queries", "nothing found")
 _TOPICS_NAMED = 3
 
 
 def headline(found: ChangeFindings) -> str:
+    """One verdict, and what was compared."""
     old, new = labels(found, always=True)
-    if np.isnan(found.p_value):
-        same = "differ" if found.changed else "give the same outputs, up to rounding"
-        text = f"{old} and {new} {same} ({counted(found.n_queries, 'input')})."
-        return f"{_GATE[found.gate]} {text}" if found.gate else text
     changed = found.changed and not of_kind(found.doubts, "other_traffic")
-    if changed:
-        forms = f"Changed: {new} responds differently from {old}", f"{old} and {new} differ"
+    exact = np.isnan(found.p_value)
+    if found.gate:
+        forms = [_GATE[found.gate].format(old=old, new=new)] * 2
+    elif exact:
+        same = "differ" if found.changed else "give the same outputs, up to rounding"
+        forms = [f"{old} and {new} {same}"] * 2
+    elif changed:
+        forms = [f"Changed: {new} responds differently from {old}", f"{old} and {new} differ"]
     elif found.doubts:
-        forms = (
+        forms = [
             f"Cannot say whether {new} changed from {old}",
             f"Cannot say whether {old} and {new} differ",
-        )
+        ]
     else:
-        forms = (
+        forms = [
             f"No change found from {old} to {new}",
             f"No difference found between {old} and {new}",
-        )
+        ]
+    facts = [counted(found.n_queries, "input")] if exact else _compared(found)
+    if not (exact or found.gate) and (changed or not found.doubts):
+        facts.insert(0, f"p = {found.p_value:.2g}")
+    return f"{forms[not found.versions]} ({'; '.join(facts)})."
+
+
+def _compared(found: ChangeFindings) -> list[str]:
     compared, total = found.n_queries - found.n_failed, found.n_queries + found.n_left_out
-    facts = [f"p = {found.p_value:.2g}"] * bool(changed or not found.doubts)
-    facts += [f"{compared:,} of " * (compared < total) + counted(total, "query")]
-    facts += [f"{found.n_failed:,} failed"] * bool(found.n_failed)
-    facts += [f"{found.n_left_out:,} put to one side only"] * bool(found.n_left_out)
-    text = f"{forms[not found.versions]} ({'; '.join(facts)})."
-    return f"{_GATE[found.gate]} {text}" if found.gate else text
+    facts = [f"{compared:,} of " * (compared < total) + counted(total, "query")]
+    if found.n_failed:
+        facts.append(f"{found.n_failed:,} failed")
+    if found.n_failed_responses > found.n_failed:
+        facts.append(f"{found.n_failed_responses:,} of {found.n_responses:,} responses failed")
+    if found.n_left_out:
+        facts.append(f"{found.n_left_out:,} put to one side only")
+    return facts
 
 
 def details(found: ChangeFindings) -> list[str]:

@@ -104,11 +104,11 @@ def test_a_run_of_which_a_fifth_is_damaged_never_passes(kind):
     for seed, flags in enumerate([[], ["--tolerate=score=0.4"]]):
         old, new = (run(seed + side, m=20 + 20 * seed).drop(columns="query_id") for side in (0, 5))
         assert gating.exit_status(
-            old, gating.disguised(gating.damaged(new, kind, rng), rng), *flags
+            old, gating.shuffled(gating.damaged(new, kind, rng), rng), *flags
         ) in (1, 3)
 
 
-def test_reordered_and_doubled_rows_are_no_change():
+def test_reordered_rows_are_no_change():
     rng = np.random.default_rng(0)
     for new in (run(seed, m=30) for seed in (1, 2, 3)):
-        assert gating.exit_status(run(0, m=30), gating.disguised(new, rng)) == 0
+        assert gating.exit_status(run(0, m=30), gating.shuffled(new, rng)) == 0

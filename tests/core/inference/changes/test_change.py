@@ -335,3 +335,39 @@ def test_gpt_4s_real_drift_is_told_in_words(shared_data):
     summary = dkps.diff(study, "gpt-4-0314", "gpt-4-0613").summary
     assert "Answers are 99.1% shorter" in summary
     assert "the score fell on “prime” (99% to 2.2%) and rose on “composite” (72% to" in summary
+
+
+def test_the_first_line_has_one_verdict_and_counts_lost_replicates():
+    old, new = (pd.concat([run(seed + at, m=30) for at in range(4)]) for seed in (0, 10))
+    assert diff(old, new[:100]).headline.endswith("30 queries; 20 of 240 responses failed).")
+    longer = run(1).assign(response=run(1)["response"] * 2, score=run(0)["score"])
+    change = diff(run(0), longer, tolerate={"score": 0.2})
+    assert "length" in change.changed
+    assert change.headline.startswith("Within the tolerances: ")
+    assert "Changed" not in change.headline
+
+
+def test_copies_are_a_doubt_and_no_change_but_planned_replicates_are_neither():
+    old, new = run(0), run(1)
+    for copies in (new[:12], new):
+        change = diff(old, pd.concat([new, copies]))
+        assert (change.changed, kinds(change.doubts)) == ([], ["doubled_rows"])
+    assert diff(pd.concat([old, old]), pd.concat([new, new])).status == "steady"
+    assert diff(old, pd.concat([old, old]).assign(temperature=0)).status == "steady"
+    letters = old.assign(response=list("ABC") * 20)
+    assert diff(letters, pd.concat([letters] * 3)).status == "steady"
+
+
+def test_answers_under_the_wrong_ids_do_not_pass_though_the_queries_have_no_text():
+    def answers(seed):
+        table = run(seed).drop(columns="query")
+        return table.assign(
+            response=[
+                f"{text} " + f"a{at} b{at} c{at} " * 5 for at, text in table["response"].items()
+            ]
+        )
+
+    old, new = answers(0), answers(1)
+    assert diff(old, new).status == "steady"
+    new.loc[:11, "response"] = np.roll(new["response"][:12], 1)
+    assert kinds(diff(old, new).doubts) == ["mismatched"]
