@@ -18,7 +18,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 import dkps_core as dkps
-from benchmarks.planning import REAL, Real
+from benchmarks.planning import REAL, Real, World
 from benchmarks.rows import Row, print_rows, shown
 from dkps_app.collecting.calls import for_grid
 from dkps_app.collecting.pacing import Pace
@@ -138,7 +138,7 @@ def _interrupt(folder: Path) -> Row:
     return Row("Ctrl-C on a hung server, to the process's end", shown(took), "2 s", took <= 2)
 
 
-def replay(world: Real, target: float, corrected: bool) -> tuple[bool, float, float, int]:
+def replay(world: World, target: float, corrected: bool) -> tuple[bool, float, float, int]:
     """One run of `--until`: whether it said met, its stated and true errors, and its calls."""
     supply = [world.query(_ROOM).astype(np.float32) for _ in range(LIST)]
     for block in supply:  # a response that is drawn twice must not look like a cache's copy

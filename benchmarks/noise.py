@@ -14,6 +14,7 @@ from benchmarks.synthetic import vectors
 from benchmarks.trials import deal
 from dkps_core._engine.nearest import nearest, without_self
 from dkps_core.distances import usable_queries
+from dkps_core.inference.neighbours import neighbours
 
 
 def doubled_false_alarms(study: dkps.Study, r: int, m: int, count: int) -> float:
@@ -51,6 +52,19 @@ def neighbour_agreement(study: dkps.Study, least_share: float, missing: str) -> 
     return float((names[ours[kept]] == names[kept][theirs]).mean())
 
 
+def named_agreement(study: dkps.Study) -> tuple[float, int]:
+    """The same, for the models whose nearest holds up under resampling; and their number.
+
+    The reference is the well-covered models on the queries that all of them answered.
+    """
+    names = np.array(study.models)
+    kept = np.flatnonzero((study.counts > 0).mean(axis=1) >= 0.9)
+    tied = neighbours(study.select(models=names[kept].tolist()), missing="drop").tied
+    ours = neighbours(study).nearest[kept]
+    agree = [near in kept[own] for near, own in zip(ours, tied, strict=True) if own]
+    return float(np.mean(agree)), len(agree)
+
+
 def slider_cost(r_is_new: bool) -> float:
     """Processor time of the corrected circles over the plain ones, interleaved."""
     study, spent = dkps.Study.from_arrays(vectors(50, 100, 20, 384)), np.zeros((15, 2))
@@ -85,6 +99,7 @@ def main(data: Path, trials: int) -> None:
     for share, missing in ((0.9, "pairwise"), (0.9, "drop"), (1, "drop")):
         found = neighbour_agreement(grid, share, missing)
         row(f"Neighbours as among models with {share:.0%} answered, {missing}", f"{found:.0%}")
+    row("Nearest is in the reference's tied set", "{:.0%} of {}".format(*named_agreement(grid)))
     for name, new in (("n or m", False), ("r", True)):
         row(f"Corrected over plain circles, a new {name}", f"{slider_cost(new):.2f}")
 

@@ -16,7 +16,7 @@ from dkps_core.study import Study
 
 MOST_PERMUTED = 2500  # pairs
 _FEW_PAIRS = 100
-_FINER_DRAWS = 9999
+_ROUGH_DRAWS, _FINER_DRAWS = 199, 9999
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ def pair_tests(
 
     A pair whose p-value has a small enough bound gets that without permutations, though never less
     than they could give. Of the other pairs, the first `most` are permuted. If the adjustment holds
-    back a pair whose p-value could be smaller, all such pairs get more permutations.
+    back a pair whose p-value could be smaller, all such pairs get more permutations. So a great
+    many pairs can start with few.
     """
     from scipy.stats import false_discovery_control  # slow to import
 
@@ -51,9 +52,10 @@ def pair_tests(
     bounds = p_bounds(independent(study), ends)
     p_values, changed = np.full(len(ends), np.nan), [[] for _ in ends]  # type: ignore[var-annotated]
     wanted = possible = shared_queries(study)[*ends.T] > 0
-    for draws in (DRAWS, _FINER_DRAWS):
-        least = 1 / (draws + 1)
-        enough = alpha / 2 if draws == DRAWS and len(ends) > _FEW_PAIRS else least
+    ladder = [_ROUGH_DRAWS] * (len(ends) > MOST_PERMUTED) + [DRAWS, _FINER_DRAWS]
+    for draws in ladder:
+        least, is_first = 1 / (draws + 1), draws == ladder[0]
+        enough = alpha / 2 if is_first and len(ends) > _FEW_PAIRS else least
         plain = wanted & (bounds.min(axis=1) <= enough)
         p_values[plain] = bounds[plain].min(axis=1).clip(least)
         moves = (bounds[plain] <= enough).tolist()
@@ -61,7 +63,7 @@ def pair_tests(
             changed[at] = [name for name, moved in zip(SCREENED, own, strict=True) if moved]
         close = np.flatnonzero(wanted & ~plain)[:most]
         for done, (at, measured) in enumerate(_measured(study, ends, close)):
-            if progress and draws == DRAWS:
+            if progress and is_first:
                 progress(done, len(close))
             old, new = ([names[end]] for end in ends[at])
             evidence = measured.sides(old, new, scores=scores).evidence

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -99,9 +100,15 @@ class Measured:
 
     def _cells(self, old: Sequence[str], new: Sequence[str]) -> tuple[IntArray, IntArray]:
         """The two sides' rows, and for each twice its query's position, plus one if it is new."""
-        is_old, is_new = (self.models.isin(names)[self.model] for names in (old, new))
-        rows = np.flatnonzero(is_old | is_new)
-        return rows, 2 * self.query[rows] + is_new[rows]
+        olds, news = (np.concatenate([self._rows[name] for name in own]) for own in (old, new))
+        rows = np.append(olds, news)
+        order = np.argsort(rows)
+        return rows[order], 2 * self.query[rows[order]] + (order >= len(olds))
+
+    @cached_property
+    def _rows(self) -> dict[str, IntArray]:
+        """Each model's rows."""
+        return {name: np.flatnonzero(self.model == at) for at, name in enumerate(self.models)}
 
     def _values(self, rows: IntArray, scores: bool) -> dict[str, FloatArray]:
         values = {name: own[rows] for name, own in self.values.items() if scores or name != "score"}

@@ -1,10 +1,13 @@
 """A quick, seeded part of `benchmarks.calibration`, held to the same targets."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import dkps_core as dkps
-from benchmarks import calibration, noise, rates
+from benchmarks import calibration, collecting, noise, planning, rates
 from benchmarks.trials import resampled
 
 SEED = calibration.SEED
@@ -66,3 +69,22 @@ def test_real_models_are_told_apart(shared_data):
 def test_a_real_twin_that_was_asked_once_is_no_outlier(novelty):
     plain, corrected = np.median(list(noise.twins_asked_once(novelty)), axis=0)
     assert corrected < plain / 2
+
+
+def test_two_sparse_models_leave_the_others_neighbours_as_they_were(shared_data):
+    file = shared_data / "replicates" / "jhu_temperature_grid" / "responses.parquet"
+    table = pd.read_parquet(file, columns=["model", "query", "replicate", "response"])
+    chosen = table["model"].str.fullmatch(r"(gpt|mistral|llama)[^+]*@T(0\.[268]|1\.[056])")
+    responses = dkps.read_responses(table[chosen & (table["replicate"] < 3)])
+    grid = dkps.embed(responses, embedder="words")
+    assert noise.neighbour_agreement(grid, 0.9, "drop") >= 0.9
+    on_complete_queries = replace(grid, provenance={"missing": "drop"})
+    assert noise.neighbour_agreement(on_complete_queries, 0.9, "drop") < 0.8
+
+
+def test_collecting_in_rounds_meets_the_error_that_it_states():
+    world = planning.Simulated(noise=1.0, dim=3)
+    met, stated, true, _ = np.array([collecting.replay(world, 0.1, True) for _ in range(20)]).T
+    assert met.all()
+    assert np.mean(true <= stated) >= 0.95
+    assert np.median(true / stated) > 0.4  # and does not overstate it wildly
