@@ -5,8 +5,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from dkps_core._engine.types import Seed
-
 _VOCABULARY = """
 river stone cloud field light winter garden window market bridge letter morning engine forest
 silver harbour candle meadow copper lantern orchard valley thunder ribbon island marble shadow
@@ -18,14 +16,14 @@ _BASES, _STYLES, _TEMPERATURES = ("ash", "birch", "elm"), ("plain", "listed"), (
 _QUERIES, _REPLICATES, _LENGTH = 24, 4, 12
 
 
-def simulated_grid(*, rng: Seed = 0) -> pd.DataFrame:
+def simulated_grid() -> pd.DataFrame:
     """A long table of strings of words: 3 base models × 2 prompt styles × 4 temperatures.
 
     Each query and each base model has its own taste in words, which the temperature flattens.
     The style "listed" sets the words as a Markdown list. The score is the share of a response's
     words that are among its query's favourite five.
     """
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(0)
     topics = generator.normal(0, 1.2, (_QUERIES, len(_WORDS)))
     tastes = dict(zip(_BASES, generator.normal(0, 0.5, (len(_BASES), len(_WORDS))), strict=True))
     rows = []

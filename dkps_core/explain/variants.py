@@ -34,30 +34,17 @@ def remake(
 
     strip: "markdown", "reasoning" or both, to be taken out of the texts first.
     """
-    from dkps_core.embedders import OneHot, rebuild  # slow to import, and seldom needed
+    from dkps_core.embedders import rebuild  # slow to import, and seldom needed
     from dkps_core.embedders.run import embed
 
     if (responses := study.responses) is None:
         raise InputError("This study holds only vectors, so it cannot be embedded again.")
-    same = embedder is None
-    if same:
+    if embedder is None:
         embedder = rebuild(study.provenance.get("embedder"), responses)
-    before = responses.table["response"]
     if strip:
         responses = _stripped(responses, [strip] if isinstance(strip, str) else strip)
-    if not (same and strip) or isinstance(embedder, OneHot):
-        return embed(responses, embedder=embedder, progress=progress)
-    # The study's own vectors serve for the responses that stay as they were.
-    changed = (responses.table["response"] != before).to_numpy()
-    part = embed(
-        replace(responses, table=responses.table[changed]), embedder=embedder, progress=progress
-    )
-    vectors = _all_vectors(study)
-    vectors[changed] = _all_vectors(part)
-    blocks = np.split(vectors, np.cumsum(study.counts.sum(axis=0))[:-1])
-    return replace(
-        study, vectors=blocks, table=responses.table, caveats=responses.caveats, truth=None
-    )
+    # Under its own embedder, the study's vectors serve for the texts that stay as they were.
+    return embed(replace(responses, studies=(study,)), embedder=embedder, progress=progress)
 
 
 def column_study(
@@ -114,10 +101,6 @@ def readings(values: pd.Series) -> list[Reading]:
     if texts.str.len().median() > _LONGEST_CATEGORY:
         ways.reverse()
     return [*ways, "number"] if _numbers(texts).notna().mean() > 0.5 else ways
-
-
-def _all_vectors(study: Study) -> FloatArray:
-    return np.concatenate([block.vectors for block in study.blocks()])
 
 
 def _numbers(values: pd.Series) -> pd.Series:

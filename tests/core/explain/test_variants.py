@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,9 +34,16 @@ def test_a_stripped_study_is_the_study_of_the_bare_texts(from_texts, embedder):
 
 
 def test_only_the_changed_responses_are_embedded_again(from_texts):
-    totals = []
-    explain.remake(from_texts(MARKED), strip="markdown", progress=lambda _, n: totals.append(n))
-    assert set(totals) == {2}
+    left, study = [], from_texts({"a": [["red fox", "**red** dog"]], "b": [["# sky", "blue sea"]]})
+    explain.remake(study, strip="markdown", progress=lambda done, total: left.append(total - done))
+    assert left == [2, 0]
+
+
+@pytest.mark.parametrize("options", [{"strip": "markdown"}, {"embedder": "quick"}])
+def test_a_remade_study_keeps_its_rule_for_missing_answers(from_texts, options):
+    study = from_texts(MARKED)
+    study = replace(study, provenance={**study.provenance, "missing": "drop"})
+    assert explain.remake(study, **options).provenance["missing"] == "drop"
 
 
 def test_another_embedder_is_used(from_texts):
