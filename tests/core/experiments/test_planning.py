@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import pdist
 
 import dkps_core as dkps
 from dkps_core.caveats import of_kind
@@ -12,6 +12,7 @@ from dkps_core.experiments.planning import NoDifferenceError
 from dkps_core.experiments.simulation import population
 from dkps_core.plots.planning import cost_figure, parts_figure
 from dkps_core.procrustes import map_radius
+from dkps_core.query_distances import query_squares
 
 
 def as_array(study):
@@ -33,10 +34,10 @@ def test_the_forecast_is_the_error_against_the_truth(corrected):
     options = type(fitted)(fitted.pilot, np.zeros((5, 1), int) + 2, fitted.judged, corrected, 0)
     truth = pdist(models.truth)
     for m, r in ((12, 2), (6, 30)):
-        studies = (models.study(models.queries(m, rng), r, rng) for _ in range(250))
-        found = [
-            squareform(dkps.perspective(s, correct_noise=corrected).distances) for s in studies
-        ]
+        # The queries are independent, so one long study holds 250 experiments.
+        by_query = query_squares(models.study(models.queries(250 * m, rng), r, rng))
+        squares = by_query.corrected if corrected else by_query.squared
+        found = np.sqrt(squares.reshape(250, m, -1).mean(axis=1).clip(0))
         measured = np.sqrt(np.mean((found - truth) ** 2) / np.mean(truth**2))
         assert options.design(m, r).error == pytest.approx(measured, rel=0.12)
 
