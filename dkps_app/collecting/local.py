@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dkps_app.collecting.sampler import Sample, Sampler
 
 BATCH_RESPONSES = 48
+_TIMED_TOKENS = 16
 
 
 class LocalAsker:
@@ -31,14 +32,19 @@ class LocalAsker:
 
     def try_each(self) -> Iterator[trial.Tried]:
         """Each system's first call. It is not kept: its seed gives it again, in its batch."""
+        paces: dict[str, float] = {}  # each model's seconds a token, in a full batch
         for call in trial.firsts(self._calls):
             system = call.system
-            sampler, began = load_sampler(system.model, system.sampling["dtype"]), time.monotonic()
             [sample] = self._samples([call])
+            sampler = load_sampler(system.model, system.sampling["dtype"])
             [prompt] = sampler.encode([system.prompt(call.query)], system.system_prompt)
-            answer = sampler.tokenizer.tokenize(sample.response)
-            tokens = {"prompt_tokens": len(prompt), "completion_tokens": len(answer)}
-            yield trial.Tried(call, sample._asdict() | tokens, time.monotonic() - began)
+            length = len(sampler.tokenizer.tokenize(sample.response))
+            if system.model not in paces:
+                began, steps = time.monotonic(), min(length + 1, _TIMED_TOKENS)
+                self._samples([call] * BATCH_RESPONSES, steps)
+                paces[system.model] = (time.monotonic() - began) / steps / BATCH_RESPONSES
+            tokens = {"prompt_tokens": len(prompt), "completion_tokens": length}
+            yield trial.Tried(call, sample._asdict() | tokens, paces[system.model] * (length + 1))
 
     def make(self) -> Iterator[int]:
         """Append the responses, and yield their number after each batch."""
@@ -49,11 +55,12 @@ class LocalAsker:
             made += len(batch)
             yield made
 
-    def _samples(self, batch: list[Call]) -> list["Sample"]:
+    def _samples(self, batch: list[Call], tokens: int | None = None) -> list["Sample"]:
         system = batch[0].system
+        tokens = tokens or system.limit
         opening = system.sampling["seed"], self._systems[system.name]
         streams = ([*opening, self._queries[call.query], call.replicate] for call in batch)
-        uniforms = np.array([np.random.default_rng(one).random(system.limit) for one in streams])
+        uniforms = np.array([np.random.default_rng(one).random(tokens) for one in streams])
         sampler = load_sampler(system.model, system.sampling["dtype"])
         return sampler(system, [system.prompt(call.query) for call in batch], uniforms)
 

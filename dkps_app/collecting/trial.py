@@ -15,7 +15,7 @@ _LOADING = 0.2  # a model is being loaded if that adds this many seconds, and th
 class Tried(NamedTuple):
     call: Call
     outcome: Mapping[str, Any]
-    seconds: float
+    seconds: float  # for a local model, the call's share of a batch
 
     def tokens(self, side: str) -> int:
         return self.outcome.get(f"{side}_tokens") or 0
@@ -87,7 +87,8 @@ def account(tried: Sequence[Tried], rest: Sequence[Call]) -> list[str]:
     seconds = sum(one.seconds for one in like)
     time = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{math.ceil(seconds)} s"
     others = f"At that rate, the other {counted(len(rest), 'call')} would take {tokens}{time}"
-    return [*lines, f"{others} one at a time. Several at once take less."]
+    served = " one at a time; less if the server takes several at once"
+    return [*lines, f"{others}{served if rest[0].system.endpoint else ''}."]
 
 
 def _answer(tried: Tried) -> str:
@@ -99,7 +100,8 @@ def _answer(tried: Tried) -> str:
         who += f", served as {listing([outcome['served_model']])},"
     text = listing([outcome["response"]], width=160)
     cut = " It was cut off at the token limit." * (outcome["finish_reason"] == "length")
-    return f"{who} answered in {tried.seconds:.1f} s: {text}{cut}"
+    took = f" in {tried.seconds:.1f} s" if system.endpoint else ""
+    return f"{who} answered{took}: {text}{cut}"
 
 
 def _rounded(count: int) -> str:

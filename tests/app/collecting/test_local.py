@@ -122,7 +122,7 @@ def test_a_trial_shows_each_local_models_answer_before_any_is_collected(here, ti
 
     shutil.copytree(tiny_model, "copy")
     said = here.collect(f"{line} --model copy --max-calls 2").stderr
-    assert re.findall(r"answered in .* s: “(.*)”", said) == [row["response"] for row in here.rows]
+    assert re.findall(r"answered: “(.*)”", said) == [row["response"] for row in here.rows]
     out = 29 * sum(len(row["response"].split()) for row in here.rows)
     assert out > 100
     assert f"58 calls would take about 120 tokens in and {round(out, -1)} out" in said
