@@ -54,9 +54,7 @@ def embed(
         responses = replace(responses, caveats=(*responses.caveats, Caveat("no_embedder", note)))
     assert responses.vectors is not None
     checks.check_ready(responses)
-    provenance = reuse.inherited(responses)
-    study = Study.from_responses(responses, responses.vectors, provenance=provenance)
-    return replace(study, groups=responses.groups)
+    return Study.from_responses(responses, responses.vectors, provenance=reuse.inherited(responses))
 
 
 class EmbeddingRun:
@@ -200,8 +198,7 @@ class EmbeddingRun:
         study = Study.from_responses(
             responses, self._vectors, rows=self._rows[kept], provenance=provenance
         )
-        whole = None if finished.all() else self.responses
-        return replace(study, groups=responses.groups, whole=whole)
+        return study if finished.all() else replace(study, whole=self.responses)
 
     def _by_space(self, studies: Sequence[Study]) -> tuple[list[Study], list[Study]]:
         """The studies whose vectors are those that the embedder would give, and the others."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dkps_app import jobs, widgets
+from dkps_app import background, jobs, widgets
 from dkps_app.background import Job, hold
 from dkps_app.collecting.calls import set_aside
 from dkps_app.collecting.request import Request
@@ -75,7 +75,7 @@ def own_file(record: Record) -> Path | None:
 
 
 def is_running(record: Record) -> bool:
-    return SLOT in record.jobs and not record.jobs[SLOT].finished
+    return background.is_running(record.jobs.get(SLOT))
 
 
 def start(
