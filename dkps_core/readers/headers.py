@@ -99,9 +99,10 @@ _ASIDES = {
     r"explanation|comments?|remarks?|notes?|review(er)?|scores?|rating|备注",
     "a reference": r"reference|ref|expected|gold(en)?|gt|true|truth|target|label|correct|human|"
     r"ideal|solution|key|^answer$|.*(参考|标准|正解|эталон).*",
-    "the input": r"contexts?|system_prompt|options?|choices?|^[a-e]$|user|tool",
-    "a description": r"categor(y|ia|ie)|kategorie|type|topic|subject|domain|source|dataset|split|"
-    r"language|lang|difficulty|level|tags?|date|time|timestamp|id|author|status|error|"
+    "the input": r"contexts?|system_prompt|options?|choices?|^[a-e]$|user|tool|retrieved|"
+    r"passages?|chunks?|documents|docs",
+    "a description": r"categor(y|ia|ie)|kategorie|type|topic|subject|domain|sources?|dataset|split|"
+    r"language|lang|difficulty|level|tags?|date|time|timestamp|ids?|author|status|error|"
     r"reason|detail|url|path|file|task|theme|group|format|tokens?|latency|cost|length|^column_\d+$|категория|"
     r".*(类型|类别|分类|来源).*",
 }

@@ -82,9 +82,7 @@ def merge_spellings(rows: pd.DataFrame, column: str) -> None:
 def join_shards(rows: pd.DataFrame) -> None:
     """`m_0` and `m_1` are one model if they share no query, and `m_scored` if it repeats `m`."""
     families: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for model, source in set(
-        zip(rows["model"].to_numpy(), rows["_source"].to_numpy(), strict=True)
-    ):
+    for model, source in set(zip(rows["model"].tolist(), rows["_source"].tolist(), strict=True)):
         if (found := _SHARD.fullmatch(model)) and model == naming.stem(PurePosixPath(source)):
             families[naming.bare(found[1])][model] = found[2]
     for base, numbers in families.items():

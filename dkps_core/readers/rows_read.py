@@ -67,6 +67,7 @@ class RowsRead:
         self._frame: pd.DataFrame | None = None
         self._spellings: dict[str, str] = {}
         self._rows: list[dict[str, Any]] = []
+        self._documents: list[Document] = []  # of `_rows`
         self._count = 0
 
     def __len__(self) -> int:
@@ -99,7 +100,6 @@ class RowsRead:
         for name, value in (settings or {}).items():
             row[own := own_name(name)] = value
             self.settings.setdefault(own, False)
-        row |= BLANKS | _origin(document)
         row |= {
             "model": as_text(model),
             "query": as_id(query),
@@ -117,6 +117,7 @@ class RowsRead:
             "_detail": as_text(dig(error, "message") or error)[:300] if error else "",
         }
         self._rows.append(row)
+        self._documents.append(document)
         self._grow(document, 1)
 
     def add_frame(self, document: Document, columns: Mapping[str, Any]) -> None:
@@ -156,8 +157,12 @@ class RowsRead:
         if self._rows:
             names = dict.fromkeys(chain.from_iterable(self._rows))
             limits.check("The input", len(names) * len(self._rows), limits.CELLS, "cells")
-            rows, self._rows = self._rows, []
-            self._parts.append((len(rows), {n: objects(row.get(n) for row in rows) for n in names}))
+            columns = {name: objects([row.get(name) for row in self._rows]) for name in names}
+            origins = {document: _origin(document) for document in set(self._documents)}
+            for name in ("_source", "_path", "_unit"):
+                columns[name] = objects([origins[document][name] for document in self._documents])
+            self._parts.append((len(self._rows), BLANKS | columns))
+            self._rows, self._documents = [], []
 
 
 def _origin(document: Document) -> dict[str, str]:

@@ -44,9 +44,11 @@ def screen(rows: pd.DataFrame, options: InputMapping, caveats: list[Caveat]) -> 
     _clean(rows, text, fresh, options, caveats)
     responses = rows["response"].to_numpy()
     # A row's own word on how its call ended comes first, and the words of its response last.
-    ends = convert(rows.get("finish_reason", [None] * len(rows)), lambda end: as_text(end).lower())
-    flags = convert(ends, text_faults.FAILED_CALL.fullmatch).astype(bool)
-    leave_out(rows, fresh & flags, Reason.ERROR, "finish_reason: " + ends if flags.any() else None)
+    ends = np.full(len(rows), "", dtype=object)
+    if "finish_reason" in rows:
+        ends = convert(rows["finish_reason"], lambda end: as_text(end).lower())
+        flags = convert(ends, text_faults.FAILED_CALL.fullmatch).astype(bool)
+        leave_out(rows, fresh & flags, Reason.ERROR, "finish_reason: " + ends)
     leave_out(rows, ~vector & (responses == ""), Reason.EMPTY)
     errors, asked = np.zeros(len(rows), dtype=bool), _texts(rows)
     unsaid = np.flatnonzero(fresh & (ends == ""))

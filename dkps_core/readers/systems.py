@@ -37,6 +37,7 @@ _DATES = (
     "run_date", "date", "timestamp", "created_at", "created", "datetime", "start_time",
     "started_at", "generated_at", "time",
 )  # fmt: skip
+_FRACTION = re.compile(r"-?\d*[.,]0*[1-9]\d*")
 _PAUSE = np.timedelta64(12, "h")  # a longer one ends a run
 _ORDER = "_order"  # stands for a setting: the place in time that a file's name states
 _WIDTH = 40
@@ -62,9 +63,9 @@ def settings_in(config: Any) -> dict[str, Any]:
 def run_dates(rows: pd.DataFrame) -> Any:
     """When each response was made, from a column or else from its file's name; NaT if unknown."""
     dates = np.full(len(rows), "NaT", dtype="datetime64[s]")
-    columns = [rows[name] for name in matching(list(rows), _DATES)]
-    for cells in (*columns, convert(rows["_path"], date_in)):
-        codes, texts = pd.factorize(convert(cells, as_text))
+    columns = [convert(rows[name], as_text) for name in matching(list(rows), _DATES)]
+    for cells in (*columns, convert(rows["_path"], lambda path: date_in(path) or "")):
+        codes, texts = pd.factorize(cells)
         if any(re.match(r"1\d{9}", text) for text in texts[:3]):  # seconds, or less, since 1970
             times = pd.to_datetime(
                 pd.to_numeric([t[:10] for t in texts], errors="coerce"), unit="s", errors="coerce"
@@ -83,15 +84,21 @@ def split_systems(rows: pd.DataFrame, rows_read: RowsRead, dates: Any) -> _Names
     """Name each system by the settings that differ. Returns the new names for each old one."""
     columns = [name for name in rows if is_setting(name) or name in rows_read.settings]
     columns.sort(key=lambda name: name not in rows_read.settings)
-    if not rows.duplicated(["model", "query"]).any():
+    query, used = pd.factorize(rows["query"])[0], in_use(rows)
+    cells = pd.DataFrame({"model": pd.factorize(rows["model"])[0], "query": query})
+    if not cells.duplicated().any():
         return {}
-    columns[:0] = others = [n for n in rows if n not in columns and _could_be_condition(rows[n])]
+    cells = cells.assign(
+        file=pd.factorize(rows["_source"])[0], number=rows["_number"].to_numpy(float)
+    )
+    restarts = cells["number"].notna().all() and cells.duplicated().any()
+    others = [n for n in rows if n not in columns and _could_be_condition(rows[n], restarts)]
+    columns[:0] = others
     fresh = rows["_study"].to_numpy() == ""
     if not fresh.any() and rows["_study"].nunique() == 1:
         return {}
     models = _rejoined(rows, [*columns, "date"], fresh)
     values = {name: _values(rows[name]) for name in columns}
-    query, used = pd.factorize(rows["query"])[0], in_use(rows)
     told, sources, studies = (rows[name].to_numpy() for name in ("_told", "_source", "_study"))
     responses = rows["response"].to_numpy()
     systems: _Names = {}
@@ -102,20 +109,21 @@ def split_systems(rows: pd.DataFrame, rows_read: RowsRead, dates: Any) -> _Names
         for name in (name for name in others if not is_condition(name)):
             if not _is_balanced(own[name], query[at], responses[at]):
                 del own[name]
-        own |= _runs_of(str(model), rows.iloc[at], query[at], dates[at])
+        if len(set(sources[at])) > 1 or not np.isnat(dates[at]).any():
+            own |= _runs_of(str(model), rows.iloc[at], query[at], dates[at])
         # A blank is the default in a file that has such a column, and else it is unknown.
         known = {
             name: (told[at] != 0)
             | (name == _ORDER)
-            | pd.Index(sources[at], object).isin(set(sources[at][cells != ""]))
-            for name, cells in own.items()
+            | pd.Index(sources[at], object).isin(set(sources[at][said != ""]))
+            for name, said in own.items()
         }
         differing = _differing(own, known, query[at], used[at])
         if not differing:
             continue
         labels = [_labels(name, own[name], known[name]) for name in differing]
-        said = (", ".join(filter(None, parts)) for parts in zip(*labels, strict=True))
-        names = objects(f"{model} ({label})" if label else model for label in said)
+        joined = (", ".join(filter(None, parts)) for parts in zip(*labels, strict=True))
+        names = objects(f"{model} ({label})" if label else model for label in joined)
         # A failed call may not say what it was asked with. It then goes with the rest of its file.
         unsaid = ~used[at] & np.all([own[name] == "" for name in differing], axis=0)
         unsaid &= ~np.isin(names, list(set(names[used[at]])))
@@ -152,15 +160,19 @@ def _runs_of(model: str, rows: pd.DataFrame, query: Any, dates: Any) -> dict[str
     return runs
 
 
-def _could_be_condition(column: pd.Series) -> bool:
-    """Whether a column has a few short names for values, and says nothing of the outcome."""
+def _could_be_condition(column: pd.Series, restarts: bool) -> bool:
+    """Whether a column has a few short names for values, and says nothing of the outcome.
+
+    restarts: one file numbers its replicates anew, so that a column of fractions may be a sweep.
+    """
     name = str(column.name)
-    if name in (*BLANKS, *SAVED_COLUMNS, "score") or column.dtype.kind in "fi":
+    if name in (*BLANKS, *SAVED_COLUMNS, "score") or (column.dtype.kind in "fi" and not restarts):
         return False
     if _NO_CONDITION.search(normal(name)) or aside(name) in ("a judgment", "a reference"):
         return False
     levels = set(map(as_text, column.to_numpy()[:: len(column) // 1000 + 1 | 1]))
-    counted = any(
+    swept = restarts and "" not in levels and any(map(_FRACTION.fullmatch, levels))
+    counted = not swept and any(
         RUN.search(level) or re.fullmatch(r"-?\d*[.,]?\d+|.*([0-9a-f]{8}|\d-\d\d-\d\d).*", level)
         for level in levels
     )

@@ -30,7 +30,7 @@ SEQUENCES = (list, tuple, np.ndarray)
 def dig(value: Any, *path: str | int) -> Any:
     """What lies along a path of keys and positions, or None where the path breaks off."""
     for step in path:
-        if isinstance(step, str) and isinstance(value, dict):
+        if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(step, int) and isinstance(value, list) and -len(value) <= step < len(value):
             value = value[step]

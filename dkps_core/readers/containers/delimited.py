@@ -70,7 +70,7 @@ def _rows(name: str, content: bytes, dialect: dict[str, Any]) -> Iterator[Row]:
     line, count = 1, 0
     try:
         for cells in reader:
-            if not is_blank(cells):
+            if (cells and cells[0][:1].isalnum()) or not is_blank(cells):  # the first is quick
                 count += 1
                 if count > limits.ROWS:
                     limits.check(name, count, limits.ROWS, "or more rows")
@@ -91,7 +91,7 @@ def _fit(start: bytes, separator: str) -> tuple[int, float, int]:
         return 0, 0, 0
     at = header_position(rows)
     width = len(rows[at])
-    if width < 2:
-        return 0, 0, 0
     even = sum(len(cells) == width for cells in rows) / len(rows)
+    if width < 2:  # a single column is best left whole, commas and all
+        return 0, even - 1, 0
     return len({role_of(cell) for cell in rows[at]} - {None}), even, width

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,7 +109,8 @@ def from_grid(file: File, rows: list[Row], unit: str, sheet: str | None = None) 
         header.insert(0, "")
     if sheet is not None:
         header += [""] * (max(len(cells) for _, cells in rows) - len(header))
-    width, labels = len(header), [as_text(cell).lower() for cell in header]
+    label_of = lru_cache(4096, typed=True)(lambda cell: as_text(cell).lower())
+    width, labels = len(header), list(map(label_of, header))
     limits.check(file.name, width * len(body), limits.CELLS, "cells")
     first = next(i for i, label in enumerate(labels) if label)
     places, data = [], []
@@ -119,9 +120,7 @@ def from_grid(file: File, rows: list[Row], unit: str, sheet: str | None = None) 
                 aside.append((place, Reason.TOO_MANY_FIELDS, _shown(cells)))
                 continue
             cells = [*cells[:width], *[""] * (width - len(cells))]
-        if as_text(cells[first]).lower() == labels[first] and labels == [
-            as_text(cell).lower() for cell in cells
-        ]:
+        if label_of(cells[first]) == labels[first] and labels == list(map(label_of, cells)):
             aside.append((place, Reason.NOT_DATA, "the header, repeated"))
             continue
         places.append(place)
@@ -150,8 +149,9 @@ def header_position(rows: Sequence[Sequence[Any]]) -> int:
     if max(roles) >= 2:
         return roles.index(max(roles))
     # Below a full row, one with measurements is data, even if it holds a word such as "score".
-    wordy = [i for i in full[:3] if i == full[0] or not any(map(_DECIMAL.fullmatch, texts[i]))]
-    return next((i for i in wordy if roles[i] and len(set(texts[i])) > 1), full[0])
+    near = full[: 3 if usual > 1 else 8]
+    wordy = [i for i in near if i == full[0] or not any(map(_DECIMAL.fullmatch, texts[i]))]
+    return next((i for i in wordy if roles[i] and len(set(texts[i])) >= min(2, usual)), full[0])
 
 
 def names_roles(cells: Sequence[Any]) -> bool:

@@ -13,7 +13,7 @@ from dkps_core.readers.containers.documents import Blob, InputFiles
 from dkps_core.readers.containers.file_listing import File
 from dkps_core.readers.containers.grids import Table, from_frame
 from dkps_core.readers.containers.json_text import Records
-from dkps_core.readers.headers import FALLBACKS, SYNONYMS, matching
+from dkps_core.readers.headers import FALLBACKS, SYNONYMS, matching, role_of
 from dkps_core.readers.secrets import is_secret, redacted
 from dkps_core.readers.tables.columns import find_header
 from dkps_core.readers.tables.json_tables import flatten
@@ -54,25 +54,26 @@ def frame_file(name: str = "the DataFrame") -> File:
 
 
 def read_table(source: Any) -> Table:
-    """The first table in a file, upload or DataFrame. A row that cannot be parsed is an error."""
+    """The table in a file, upload or DataFrame. A row that cannot be parsed is an error."""
     if isinstance(source, pd.DataFrame):
         return from_frame(frame_file(), source)
     input_files = InputFiles.of(source)
     for blob in input_files.take(Blob, "table", lambda blob: blob.kind == "text"):
         input_files.open_as_table(blob)
-    for document in input_files.documents:
-        if isinstance(document, Table | Records):
-            table = document if isinstance(document, Table) else flatten(document, TableMapping())
-            for place, reason, detail in table.set_aside:
-                if reason != Reason.NOT_DATA:
-                    raise InputError(
-                        f"{table.file.name}, {table.unit} {place:,}: {reason} ({detail}). Mend it; "
-                        "a cell that holds the separator needs quotes."
-                    )
-            return table
-    raise next(
-        iter(input_files.faults.values()), InputError("No table was found. Give a CSV file.")
-    )
+    found = [d for d in input_files.documents if isinstance(d, Table | Records)]
+    if not found:
+        none = InputError("No table was found. Give a CSV file.")
+        raise next(iter(input_files.faults.values()), none)
+    # A sheet of notes may come first.
+    document = max(found, key=lambda d: any(role_of(header, vague=False) for header in d.keys))
+    table = document if isinstance(document, Table) else flatten(document, TableMapping())
+    for place, reason, detail in table.set_aside:
+        if reason != Reason.NOT_DATA:
+            raise InputError(
+                f"{table.file.name}, {table.unit} {place:,}: {reason} ({detail}). Mend it; a cell "
+                "that holds the separator needs quotes."
+            )
+    return table
 
 
 def read_model_table(source: Any, *, model_column: str | None = None) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from dkps_core import embed, read_responses
 from dkps_core.formatting.tables import to_csv
 from dkps_core.inference.run_order import run_order
 from dkps_core.readers import ColumnError, Upload, account, read_table
-from tests.reading_support import read, reasons, triples
+from tests.reading_support import read, reasons, triples, workbook
 
 ASKED = ["Why is it so?", "How is it done?", "Who knows that?", "When was it?"]
 
@@ -209,6 +209,7 @@ def test_a_call_that_ended_well_is_not_judged_by_its_words():
         ({"created": 1736848800}, {"created": 1756807200}, 2),
         ({"time": "2025-01-14T23:50"}, {"time": "2025-01-15T00:10"}, 1),
         ({"date": "2025-01-14", "replicate": 0}, {"date": "2025-09-02", "replicate": 1}, 1),
+        ({"pass_rate": 0.5, "trial": 0}, {"pass_rate": 0.75, "trial": 0}, 1),
         ({"pass_name": "run_1"}, {"pass_name": "run_2"}, 1),
         ({"mood": list("aabb")}, {"mood": list("abab")}, 1),
     ],
@@ -454,3 +455,30 @@ def test_the_ids_of_a_template_and_of_its_item_name_a_query_together():
     table = pd.concat([run(model, **ids) for model in ("gpt-a", "gpt-b")]).drop(columns="prompt")
     assert read_responses(table).counts.tolist() == [[1] * 4] * 2
     assert read_responses(table.assign(replicate=[0, 1] * 4)).counts.tolist() == [[2] * 2] * 2
+
+
+def test_what_was_retrieved_is_no_response_beside_a_short_answer():
+    found = run().rename(columns={"response": "retrieved_passages"}).assign(answer=list("wxyz"))
+    assert list(read_responses(found).table["response"]) == list("wxyz")
+
+
+@pytest.mark.parametrize(("values", "models"), [((0.5, 1.0), 2), ((1, 2), 1), ((0.5, None), 1)])
+def test_fractions_part_runs_where_one_file_numbers_its_replicates_anew(values, models):
+    sweep = pd.concat([run(tag=f"{v} {n}", amount=v, trial=n) for v in values for n in (0, 1)])
+    assert len(read({"r.csv": csv(sweep)}).models) == models
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        Upload("q.csv", b'My list\n# made: today\n# by: me\n\nquery\n"Why, then?"\nHow?\n'),
+        Upload("q.csv", b"query\nWhy, then?\nHow?\n"),
+        Upload(
+            "q.xlsx",
+            workbook(Notes=[["Mine"], ["New"]], List=[["query"], ["Why, then?"], ["How?"]]),
+        ),
+    ],
+    ids=["title", "unquoted comma", "later sheet"],
+)
+def test_a_list_in_one_column_is_found_and_left_whole(file):
+    assert read_table(file).frame.to_dict("list") == {"query": ["Why, then?", "How?"]}
