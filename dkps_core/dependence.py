@@ -31,6 +31,7 @@ from dkps_core.study import Study
 
 Fault = Literal["doubled", "ordered", "cached", "frozen"]
 
+_KEY = "independent replicates"
 _FIRST_LOOK, _SECOND_LOOK = 30, 200  # queries; the second is for the models that the first suspects
 _REPLICATES_IN_ORDER, _ORDERS, _OPENINGS = 10, 48, 15
 # Standard errors. Chance passes this about once in 150,000 times, so 2,000 models can be tested.
@@ -79,7 +80,7 @@ def dependence_caveats(study: Study) -> tuple[Caveat, ...]:
 
 
 def _thinned(study: Study) -> _Thinned:
-    return study.memo.get("independent replicates", lambda: _thin(study))
+    return study.memo.get(_KEY, lambda: _thin(study))
 
 
 def _thin(study: Study) -> _Thinned:
@@ -105,7 +106,9 @@ def _thin(study: Study) -> _Thinned:
         return _Thinned({}, None)
     rest = _without_copies(study, found, [one.factor for one in repeats])
     faults = {study.models[model]: fault for model, fault in found.items()}
-    return _Thinned(faults | dependence(rest), independent(rest))  # one fault can hide another
+    if "doubled" not in found.values():  # only doubled rows can hide another fault
+        rest.memo.get(_KEY, lambda: _Thinned({}, None))
+    return _Thinned(faults | dependence(rest), independent(rest))
 
 
 @dataclass

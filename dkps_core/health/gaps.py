@@ -98,8 +98,8 @@ def _absent_calls(batch: Batch) -> Iterator[Finding]:
         kind="missing_cells",
         title=f"{tally['count']:,} of {calls.total.sum():,} calls are absent, for "
         + subject(tally["models"]),
-        meaning="Each pair of models is compared on the queries that both answered, so a thinly "
-        "covered model is placed less surely.",
+        meaning="The run may have stopped early, and the absent calls may be the harder ones."
+        + " Each pair of models is compared on the queries that both answered." * (batch.n > 1),
         advice="Collect the missing responses."
         + " Some models share no query: check that their ids or wordings agree." * apart,
         queries=tuple(calls.texts.index[calls.asked & ~whole]),

@@ -98,7 +98,7 @@ def details(found: ChangeFindings) -> list[str]:
             f"and {_percent(failures['new'])} of those of {new}."
         )
     lines += _topic_sentences(found) + _word_sentences(found)
-    if not found.changed and not found.doubts:
+    if not (found.changed or found.doubts or found.gate):
         lines.append(_could_be_missed(found, rows))
     if not found.paired:
         lines.append(
