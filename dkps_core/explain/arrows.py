@@ -241,7 +241,14 @@ def _shares(
             fits[name] = Fit(
                 known, table.to_numpy()[known], places[known], _PENALTY, copies(name)[known]
             )
-    whole = [held_out(fit._replace(targets=every_axis[fit.known])) for fit in fits.values()]
+    # On most axes a fit only follows noise, so a light penalty would make more features seem worse.
+    whole = [
+        max(
+            held_out(fit._replace(targets=every_axis[fit.known], penalty=penalty))
+            for penalty in _PENALTY * 4.0 ** np.arange(5)
+        )
+        for fit in fits.values()
+    ]
     return _scored(fits, rng).assign(of_distances=whole).sort_values("r2", ascending=False)
 
 

@@ -32,6 +32,7 @@ class Batch:
 
     def __init__(self, responses: ResponseSet, asked: Asked | None, replicates: int | None) -> None:
         self.responses, self.stated_replicates = responses, replicates
+        self.has_list = asked is not None
         self.models, self.queries = responses.models, responses.queries
         self.n, self.m = len(self.models), len(self.queries)
         self.model, self.query = responses.positions()

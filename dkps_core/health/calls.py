@@ -46,7 +46,7 @@ def count_calls(
     queries: Asked | None,
     replicates: int | None,
 ) -> Calls:
-    """Without `queries`, every query of the batch was asked.
+    """Without `queries`, every query of the batch was asked, except a few models' extras.
 
     Without `replicates`, only a skipped replicate number shows that a call is absent.
     """
@@ -64,6 +64,8 @@ def count_calls(
     answered["reached"] = _numbers_reached(responses, *positions)
     cells = pd.concat([answered, rows]).groupby(["model", "query"])["reached"].agg(["size", "max"])
     model, query = (cells.index.get_level_values(name).to_numpy() for name in ("model", "query"))
+    if queries is None:
+        asked = _usual(np.bincount(query, minlength=len(texts)), n)
     made = cells["size"].to_numpy()
     wanted = replicates or cells["max"].fillna(0).to_numpy().astype(int)
     short = np.maximum(wanted - made, 0) * asked[query]
@@ -72,6 +74,12 @@ def count_calls(
     absent = (np.bincount(model, short, n) + usual * untouched).astype(int)
     total = np.bincount(model, made, n).astype(int) + absent
     return Calls(texts, asked, failed, model, query, short, absent, total)
+
+
+def _usual(askers: IntArray, n: int) -> BoolArray:
+    """A few queries that at most a tenth of the models had are no gap in the others."""
+    rare = askers <= n / 10
+    return ~rare if rare.mean() <= 0.2 else np.ones(len(rare), dtype=bool)
 
 
 def _with_list(texts: pd.Series, queries: Asked | None) -> tuple[pd.Series, BoolArray]:

@@ -24,7 +24,8 @@ def check(batch: Batch) -> Iterator[Finding]:
     yield from batch.faulty_rows(
         ~calls.asked[batch.query],
         "response",
-        " to queries that are not in the list",
+        " to queries that "
+        + ("are not in the list" if batch.has_list else "few models were asked"),
         kind="unlisted_queries",
         weight=0,
         meaning="Their ids or their wording may have changed.",

@@ -37,6 +37,15 @@ def test_a_few_failures_are_a_note_until_faults_together_pass_the_threshold():
     }
 
 
+def test_one_models_few_extra_queries_are_no_gap_in_the_others():
+    table = prose_batch(12, 30, 1, np.random.default_rng(0))
+    first, place = table["model"] == "model 0", table.groupby("model").cumcount()
+    assert kinds(table[first | (place < 25)]) == {"unlisted_queries": "note"}
+    assert kinds(table[first | (place < 15)])["missing_cells"] == "problem"
+    listed = kinds(table[first | (place < 25)], queries=table["query"].unique())
+    assert listed == {"missing_cells": "problem"}
+
+
 def test_skipped_replicate_numbers_show_lost_rows_and_seeds_do_not():
     table = prose_batch(1, 30, 4, np.random.default_rng(0))
     assert kinds(table.sample(frac=0.8, random_state=0))["missing_cells"] == "problem"
