@@ -85,7 +85,7 @@ def _count(result: Comparison) -> str:
     total = n * (n - 1) // 2
     if differ == total:
         return f"All {total:,} pairs differ." if total > 1 else "They differ."
-    text = f"Of {counted(total, 'pair')}, {counted(differ, 'differs', 'differ')}."
+    text = f"Of {counted(total, 'pair')}, {counted(differ, 'differs', 'differ')} beyond chance."
     named = [
         f"{listing([pair.model_a])} and {listing([pair.model_b])}"
         for pair in alike.head(_PAIRS_NAMED).itertuples()

@@ -19,9 +19,9 @@ def read_replicates(result: Experiments) -> str:
     if mean.iloc[0] < 1e-6:
         return "Every model repeats its answers exactly, so more replicates change nothing."
     return (
-        f"On {counted(table['m'].iloc[0], 'fixed query', 'fixed queries')}, the mean error "
-        f"{_change(mean)} of the map's size as replicates grow from 1 to {mean.index[-1]}. "
-        f"{listing([last.loc[last['error'].idxmax(), 'model']], width=80)} stays least certain."
+        f"With the same {counted(table['m'].iloc[0], 'query')}, a dot's mean error "
+        f"{_change(mean)} of the map's size as replicates grow from 1 to {mean.index[-1]}. The "
+        f"least steady dot is {listing([last.loc[last['error'].idxmax(), 'model']], width=80)}."
     )
 
 
@@ -31,13 +31,13 @@ def read_queries(result: Experiments) -> str:
     if len(grid) == 1:
         return "There is only one query, so nothing shows how the error changes with more."
     text = (
-        f"From {grid.index[0]} queries to {grid.index[-1]:,}, the largest error "
+        f"From {grid.index[0]} queries to {grid.index[-1]:,}, the worst dot's error "
         f"{_change(grid.iloc[:, -1])} of the map's size"
     )
     if grid.shape[1] == 1:
         return f"{text}."
     with_one = percent(grid.iloc[-1, 0])
-    return f"{text}, with {grid.columns[-1]} replicates. With one it ends at {with_one}."
+    return f"{text}, with {grid.columns[-1]} replicates. With one replicate it ends at {with_one}."
 
 
 def read_models(result: Experiments) -> str:
@@ -47,12 +47,12 @@ def read_models(result: Experiments) -> str:
         return f"With only {errors.index[0]} models, nothing shows how the error changes with more."
     # Figure 2 ends at the same m and r with the models fixed, so the rest is due to their choice.
     stuck = errors.iloc[-1] > max(2 * _grid(result).iloc[-1, -1], 0.3)
-    why = " Each resample misses some of the models, and this map depends much on which are in it."
+    why = " That is more than above because the map depends much on which models are in it."
     return (
-        f"From {errors.index[0]} models to {errors.index[-1]:,}, the largest error "
-        f"{_change(errors)} of the map's size, with {counted(m, 'query')} and "
-        f"{counted(r, 'replicate')}." + (why if stuck and not falls_with_models(result) else "")
-    )
+        f"Here the choice of models is resampled too. From {errors.index[0]} models to "
+        f"{errors.index[-1]:,}, the worst dot's error {_change(errors)} of the map's size, with "
+        f"{counted(m, 'query')} and {counted(r, 'replicate')}."
+    ) + why * bool(stuck and not falls_with_models(result))
 
 
 def falls_with_models(result: Experiments) -> bool:

@@ -52,7 +52,7 @@ def findings(near: Neighbours, opening: str = "") -> str:
     if len(pairs) == 1:
         text = f"{pairs[0]} are the most alike"
     elif 1 < len(pairs) <= _MOST_NAMED:
-        text = f"the most alike are {', or '.join(pairs)}"
+        text = f"these pairs tie for the most alike: {', and '.join(pairs)}"
     elif not pairs and near.noise_is_unknown:
         text = "no pair is clearly the most alike; a second response to each query would tell more"
     else:
@@ -95,8 +95,9 @@ def colour_meaning(view: MapView) -> str:
     if name.startswith(CAMPS_ON):
         text = view.study.query_info.at[name.removeprefix(CAMPS_ON), "text"]
         return f"The colours are the camps on {listing([text], width=120)}."
-    loners = "; a grey one is in none" if colours.isna().any() else ""
-    return f"The models of a family answer alike{loners}." if name == FAMILIES else ""
+    loners = " Grey models are in no family." if colours.isna().any() else ""
+    found = f"Each colour is a family: models that were found to answer alike.{loners}"
+    return found if name == FAMILIES else ""
 
 
 def outline_meaning(frame: Frame) -> str:
@@ -120,9 +121,9 @@ def outline_meaning(frame: Frame) -> str:
     }[view.redraw]
     rough = f" With so many models, it rests on only {view.draws} resamples." * (view.draws < 100)
     return (
-        f"A circle shows how far a model moves, on average, in a resample of {resampled}. It is "
-        f"not a confidence region. {size}.{rough} The largest move (the two-to-infinity error) "
-        f"averages {frame.two_to_infinity:.3g}."
+        f"A circle shows how far its dot moves, on average, when {resampled} are drawn again from "
+        f"the data. It is a mean error, not a confidence region. {size}.{rough} The dot that moves "
+        f"most goes {frame.two_to_infinity:.3g} (the paper's two-to-infinity error)."
     )
 
 

@@ -65,7 +65,7 @@ class Axes(Pictured):
         found = self.shares[self.shares["found"]]
         parts = [
             f"{_predicts(name)} {max(found.at[name, 'of_distances'], 0):.0%} of the differences "
-            f"between the models, and {found.at[name, 'r2']:.0%} of what this map shows."
+            f"between the models, and {found.at[name, 'r2']:.0%} of the part that this map shows."
             for name in found.index
             if name in (found.index[0], STYLE)
         ]

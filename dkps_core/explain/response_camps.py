@@ -82,7 +82,7 @@ class Camps(Pictured):
             worded = all(self.table["words"].iloc[: self.count])
             text += f" They {'also differ' if worded else 'differ mainly'} in {self.style}."
         if torn := int((self.responses.groupby("model")["camp"].nunique() > 1).sum()):
-            text += f" More than one kind of answer came from {counted(torn, 'model')}."
+            text += f" Asked again, {counted(torn, 'model')} changed camp."
         return text
 
 

@@ -16,11 +16,14 @@ class Measure(NamedTuple):
 
 
 def sentence(result: LogitComparison) -> str:
-    """One sentence on the outputs and then the representations."""
+    """The outputs and the representations in plain words, and then their figures."""
     outputs = (
-        f"The models pick the same label for {_share(result.top1_agreement)} of "
-        f"{counted(result.n_inputs, 'input')}, with KL {unitless(result.kl)} and logit distance "
-        f"{unitless(result.d_logit)}"
+        f"The two models pick the same label for {_share(result.top1_agreement)} of "
+        f"{counted(result.n_inputs, 'input')}"
+    )
+    gaps = (
+        f"Their outputs differ by KL {unitless(result.kl)} and logit distance "
+        f"{unitless(result.d_logit)}."
     )
     cca, chance = result.m_cca, result.m_cca_shuffled
     if result.equivalence and result.equivalence.equivalent:
@@ -29,7 +32,7 @@ def sentence(result: LogitComparison) -> str:
             f"distributions are equal, up to rounding (logit distance {unitless(result.d_logit)})."
         )
     if result.cca is None or math.isnan(cca):
-        return f"{outputs}."
+        return f"{outputs}. {gaps}"
     beyond_chance = (cca - chance) / (1 - chance) if chance < 1 else 0
     if cca > 1 - 1e-6 and len(set(result.cca.ranks)) == 1:
         likeness = "a linear map of each other, yet the models are not equivalent"
@@ -39,11 +42,11 @@ def sentence(result: LogitComparison) -> str:
         likeness = "only partly alike"
     else:
         likeness = "about as unlike as chance" if chance < 0.5 else "too few to judge"
-    figures = f"m_CCA {cca:.2f}, shuffled {chance:.2f}"
+    figures = f"m_CCA {cca:.2f}, where 1 is alike and chance gives {chance:.2f}"
     if (rep := result.dissimilarity) and not math.isnan(rep.median):
         low, median, high = map(unitless, (rep.low, rep.median, rep.high))
         figures += f"; median d_rep {median}" + f", mostly {low} to {high}" * (low != high)
-    return f"{outputs}; their embeddings are {likeness} ({figures})."
+    return f"{outputs}, and inside, their embeddings are {likeness} ({figures}). {gaps}"
 
 
 def measures(result: LogitComparison) -> list[Measure]:

@@ -169,6 +169,8 @@ def account(
         mendable = study.kind == "text" and "relevance" not in measures.index
         by_id = of_kind(study.caveats, "reworded_queries", "reworded_query")
         (unseen if mendable or by_id else notes).extend(doubts.mismatched(cells))
+    if work.paired and not (of_kind(unseen, "gross_move") or {"formatting", "length"} & {*settled}):
+        unseen += doubts.cut_answers(cells, new[-1])
     if work.paired and not work.exact and not of_kind((*unseen, *notes), "mismatched"):
         unseen += doubts.misplaced(cells, new[-1])
     has_words = work.paired and set(tested.changed) - {"failures", "score"}

@@ -25,6 +25,7 @@ _GROSS_RISE, _GROSS_FALL, _MOST_LACKING = 0.15, 0.3, 0.1
 # Responses to one query that are this far apart, against those to two, may be mismatched.
 _UNRELATED = 0.95
 _MOST_FAILED = 0.2
+_CUT_BY = 0.5  # in the logarithm of the length
 # An answer is misplaced if its own query's old answer, and the second nearest, are so many times as
 # far as the nearest, in squares. Shorter answers match another query's by chance.
 _FURTHER, _STANDS_OUT, _LEAST_LENGTH, _MOST_PROBES = 1.5, 1.25, 40, 500
@@ -123,6 +124,17 @@ def gross_moves(
         else:
             continue
         yield Caveat("gross_move", text)
+
+
+def cut_answers(cells: Cells, new: str) -> Iterator[Caveat]:
+    """Answers that stop in mid-sentence and are far shorter too. That is rare enough in a sound
+    run for a smaller rise to count than in `gross_moves`."""
+    if UNFINISHED in cells.means:
+        rise, longer = (np.diff(cells.means[name])[:, 0] for name in (UNFINISHED, "length"))
+        share = rise[-longer * rise >= _CUT_BY * rise**2].sum() / len(rise)
+        if share >= _MOST_LACKING - 1e-9:
+            text = f"{percent(share)} of the responses of {listing([new])} seem newly cut off."
+            yield Caveat("gross_move", f"{text} Check the token limit.")
 
 
 def many_failures(cells: Cells, new: str) -> Iterator[Caveat]:

@@ -69,7 +69,10 @@ def labelled(elements, label):
 
 def test_the_page_leads_with_the_twins_and_shows_what_drives_a_pair(compared, study):
     app = compared(study)
-    assert "Of 3 pairs, 2 differ. No difference is found between “a” and “twin”." in words(app)
+    assert (
+        "Of 3 pairs, 2 differ beyond chance. No difference is found between “a” and “twin”."
+        in words(app)
+    )
     assert "” differ (p = 0.0015; 24 queries)" in words(app)
     assert queries(app).iloc[0] == "question 7"
     assert "4 identical responses" in words(app)
@@ -96,7 +99,7 @@ def test_search_ranking_and_the_sidebars_filter(compared, study):
     labelled(app.selectbox, "Order").select(LEAST).run()
     assert queries(app).iloc[-1] == "question 7"
     finished(labelled(app.multiselect, "Only these values").select("plants"))
-    assert "Of 3 pairs, 0 differ." in words(app)
+    assert "Of 3 pairs, 0 differ beyond chance." in words(app)
     assert len(queries(app)) == 12
 
 

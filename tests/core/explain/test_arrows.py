@@ -112,7 +112,7 @@ def test_a_setting_that_sends_its_models_to_one_far_place_leads_the_summary(from
     assert axes.shares["found"].to_dict() == {"style": True, "seed": False}
     on_map, in_all = axes.shares.loc["style", ["r2", "of_distances"]]
     assert axes.summary.startswith(f"“style” predicts {in_all:.0%} of the differences")
-    assert f"{on_map:.0%} of what this map shows" in axes.summary
+    assert f"{on_map:.0%} of the part that this map shows" in axes.summary
     between = points[60:].mean(axis=0) - points[:60].mean(axis=0)
     share = 60 * 6 / 66**2 * (between**2).sum() / points.var(axis=0).sum()
     assert in_all == pytest.approx(share, abs=0.04)

@@ -32,7 +32,9 @@ def test_twins_are_the_exception_and_are_named():
     assert result.intervals[0, 2, 0] == 0 < result.intervals[0, 2, 1]
     assert result.intervals[0, 3, 0] < 5 < result.intervals[0, 3, 1]
     words = comparison_words.overview(result)
-    assert words.startswith("Of 6 pairs, 5 differ. No difference is found between “a” and “c”.")
+    assert words.startswith(
+        "Of 6 pairs, 5 differ beyond chance. No difference is found between “a” and “c”."
+    )
 
 
 def test_a_pair_has_one_distance_and_one_interval():

@@ -371,3 +371,16 @@ def test_answers_under_the_wrong_ids_do_not_pass_though_the_queries_have_no_text
     assert diff(old, new).status == "steady"
     new.loc[:11, "response"] = np.roll(new["response"][:12], 1)
     assert kinds(diff(old, new).doubts) == ["mismatched"]
+
+
+def test_a_few_answers_that_are_cut_short_are_a_doubt_and_a_few_open_endings_are_not():
+    old, new = run(0, m=30), run(1, m=30)
+    first = new.index < 4
+    for ending, doubts in (
+        (new["response"].str[:17], ["gross_move"]),
+        (new["response"].str[:-1], []),
+    ):
+        assert (
+            kinds(diff(old, new.assign(response=new["response"].mask(first, ending))).doubts)
+            == doubts
+        )
