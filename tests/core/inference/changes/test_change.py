@@ -375,7 +375,7 @@ def test_answers_under_the_wrong_ids_do_not_pass_though_the_queries_have_no_text
 
 def test_a_few_answers_that_are_cut_short_are_a_doubt_and_a_few_open_endings_are_not():
     old, new = run(0, m=30), run(1, m=30)
-    first = new.index < 4
+    first = new.index < 3
     for ending, doubts in (
         (new["response"].str[:17], ["gross_move"]),
         (new["response"].str[:-1], []),
