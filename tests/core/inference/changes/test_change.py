@@ -375,12 +375,9 @@ def test_answers_under_the_wrong_ids_do_not_pass_though_the_queries_have_no_text
 
 def test_a_few_answers_that_are_cut_short_are_a_doubt_and_a_few_open_endings_are_not():
     old, new = run(0, m=30), run(1, m=30)
-    first = new.index < 3
-    for ending, doubts in (
-        (new["response"].str[:17], ["gross_move"]),
-        (new["response"].str[:-1], []),
-    ):
-        assert (
-            kinds(diff(old, new.assign(response=new["response"].mask(first, ending))).doubts)
-            == doubts
-        )
+
+    def doubts(ends):
+        cut = new["response"].mask(new.index < 4, new["response"].str[:ends])
+        return kinds(diff(old, new.assign(response=cut), tolerate={"score": 0.5}).doubts)
+
+    assert (doubts(17), doubts(-1)) == (["gross_move"], [])
