@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dkps_app.commands.output import json_option, print_caveats, print_json, print_text
+from dkps_app.commands import options, output
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_app.commands.read_options import Source, reading_options
 from dkps_core.display.remedies import as_flags, worded
@@ -31,7 +31,7 @@ def _share(_: click.Context, __: click.Parameter, given: str) -> float:
 @reading_options
 @click.option(
     "--queries",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="What every model was asked: a query or an id on each line, or a table of them.",
 )
 @click.option("--replicates", type=click.IntRange(1), help="How often each query was asked.")
@@ -48,7 +48,7 @@ def _share(_: click.Context, __: click.Parameter, given: str) -> float:
     ".csv",
     help="Write the rows that were left out, with their reasons, to this CSV file.",
 )
-@json_option
+@output.json_option
 def command(
     source: Source,
     queries: Path | None,
@@ -80,21 +80,23 @@ def command(
         write_output(left_out, to_csv(responses.left_out))
     if out is not None:
         write_output(out, markdown(health))
-    print_caveats(health.caveats)
+    output.print_caveats(health.caveats)
     if as_json:
         files = responses.files.rename(columns=lambda name: name.replace(" ", "_"))
         extra = {"kind": responses.kind, "left_out": reasons, "files": files.to_dict("records")}
-        print_json(_health_as_json(health) | extra | {"mapping": responses.mapping.choices()})
+        output.print_json(
+            _health_as_json(health) | extra | {"mapping": responses.mapping.choices()}
+        )
     else:
-        print_text(textwrap.fill(health.sentence, 100))
-        print_text("\n" + "\n".join(account(responses)))
+        output.print_text(textwrap.fill(health.sentence, 100))
+        output.print_text("\n" + "\n".join(account(responses)))
         if health.profile:
-            print_text("\n  ".join(["\nProfile:", *health.profile.lines]))
+            output.print_text("\n  ".join(["\nProfile:", *health.profile.lines]))
         if health.n_queries < health.n_queries_any:
             _print_coverage(responses)
         for finding in health.findings:
             _print_finding(finding)
-        print_text("\n" + textwrap.fill(health.rule, 100))
+        output.print_text("\n" + textwrap.fill(health.rule, 100))
     click.get_current_context().exit(0 if health.passed else 1)
 
 
@@ -120,24 +122,24 @@ def _print_coverage(responses: "ResponseSet") -> None:
     runs = np.array_split(
         np.argsort(np.bincount(cell_query, minlength=m), kind="stable"), min(m, _COLUMNS)
     )
-    print_text("\nCoverage by query (# answered, + partly, . missing):")
+    output.print_text("\nCoverage by query (# answered, + partly, . missing):")
     names = [" ".join(name.split())[-36:] for name in responses.models]
     shown = np.argsort(answered, kind="stable")[:_ROWS]
     width = max(len(names[i]) for i in shown)
     for i in shown:
         has = np.isin(np.arange(m), cell_query[cell_model == i])
         marks = "".join("#" if has[run].all() else "+" if has[run].any() else "." for run in runs)
-        print_text(f"  {names[i]:<{width}}  {marks}  {answered[i]:,}/{m:,}")
+        output.print_text(f"  {names[i]:<{width}}  {marks}  {answered[i]:,}/{m:,}")
     if n > _ROWS:
-        print_text(f"  and {counted(n - _ROWS, 'more model')}, with no fewer")
+        output.print_text(f"  and {counted(n - _ROWS, 'more model')}, with no fewer")
 
 
 def _print_finding(finding: "Finding") -> None:
     def paragraph(text: str, mark: str = "") -> None:
         indents = {"initial_indent": f"  {mark}", "subsequent_indent": " " * (2 + len(mark))}
-        print_text(textwrap.fill(text, 100, break_on_hyphens=False, **indents))  # type: ignore[arg-type]
+        output.print_text(textwrap.fill(text, 100, break_on_hyphens=False, **indents))  # type: ignore[arg-type]
 
-    print_text(f"\n{finding.severity.upper()}: {finding.title}")
+    output.print_text(f"\n{finding.severity.upper()}: {finding.title}")
     paragraph(finding.meaning)
     for example in finding.examples:
         paragraph(f"{example.place}: {example.text}" if example.place else example.text, "- ")
@@ -145,4 +147,4 @@ def _print_finding(finding: "Finding") -> None:
         paragraph(worded(finding.advice, "terminal"))
     for remedy in finding.remedies:
         where = " (on dkps map and the commands like it)" if "missing" in remedy.options else ""
-        print_text(f"  > {remedy.label}: {as_flags(remedy.options)}{where}")
+        output.print_text(f"  > {remedy.label}: {as_flags(remedy.options)}{where}")

@@ -8,16 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dkps_app.commands import options, output
 from dkps_app.commands.figure import SaveFigure, figure_option
 from dkps_app.commands.loading import Loader, study_options
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_core.display.remedies import worded
 from dkps_core.errors import InputError, counted, listing
@@ -68,13 +61,13 @@ _COLUMN = 46
 @figure_option("each measure's change")
 @click.option(
     "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.LEVEL,
     default=0.95,
     help="Of the intervals. The rate of false alarms is one minus this.",
 )
 @click.option("--draws", type=click.IntRange(39), default=999, help="Permutations for the test.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Of the permutations.")
-@json_option
+@options.seed(help="Of the permutations.")
+@output.json_option
 def command(
     load: Loader,
     pair: tuple[str, str] | None,
@@ -108,7 +101,7 @@ def command(
     tolerances = dict(map(_tolerance, tolerate))
     gate.checked(tolerances)  # before the wait for embedding
     study, (old, new, *reruns) = _load_sides(load, pair, rerun, different_queries)
-    with progress_bar("Testing") as progress:
+    with output.progress_bar("Testing") as progress:
         change = diff(
             study,
             old,
@@ -123,7 +116,7 @@ def command(
             draws=draws,
             progress=progress,
         )
-    print_caveats(change.caveats)
+    output.print_caveats(change.caveats)
     if out:
         write_output(out, markdown(change))
     if save_figure:
@@ -131,16 +124,16 @@ def command(
 
         save_figure(change_figure(change))
     if as_json:
-        print_json(change_json(change))
+        output.print_json(change_json(change))
     else:
         print_change(change)
     click.get_current_context().exit(EXIT_STATUS[change.status])
 
 
 def print_summary(headline: str, sentences: Iterable[str]) -> None:
-    print_text(headline)
+    output.print_text(headline)
     for sentence in sentences:
-        print_text(f"- {worded(sentence, 'terminal')}")
+        output.print_text(f"- {worded(sentence, 'terminal')}")
 
 
 def print_change(change: "Change") -> None:
@@ -149,22 +142,22 @@ def print_change(change: "Change") -> None:
     from dkps_core.inference.changes.sentences import labels
 
     print_summary(change.headline, change.sentences)
-    print_text()
-    print_table(change.table())
+    output.print_text()
+    output.print_table(change.table())
     if len(topics := change.topic_table()):
-        print_text()
-        print_table(topics.head(MOST_TOPIC_ROWS))
+        output.print_text()
+        output.print_table(topics.head(MOST_TOPIC_ROWS))
         if len(topics) > MOST_TOPIC_ROWS:
-            print_text(f"{len(topics) - MOST_TOPIC_ROWS:,} more; see --json.")
+            output.print_text(f"{len(topics) - MOST_TOPIC_ROWS:,} more; see --json.")
     first, second = labels(change)
     for query, old, new in example_rows(change):
-        print_text(f"\nExample: {query}")
+        output.print_text(f"\nExample: {query}")
         if old or new:
             columns = (
                 textwrap.wrap(text, _COLUMN) for text in (f"{first}: {old}", f"{second}: {new}")
             )
             for left, right in zip_longest(*columns, fillvalue=""):
-                print_text(f"  {left:{_COLUMN}} | {right}".rstrip())
+                output.print_text(f"  {left:{_COLUMN}} | {right}".rstrip())
 
 
 def _load_sides(

@@ -7,6 +7,7 @@ import click
 
 from dkps_app.commands import output
 from dkps_app.example import EXAMPLES, download
+from dkps_core.errors import counted
 
 
 @click.command("example")
@@ -29,5 +30,5 @@ def command(name: str, out: Path | None, as_json: bool) -> None:
     if as_json:
         output.print_json({"out": str(folder), "files": [path.name for path in paths]})
     else:
-        output.print_text(f"{folder} holds {len(paths)} files. {EXAMPLES[name][1]}")
+        output.print_text(f"{folder} holds {counted(len(paths), 'file')}. {EXAMPLES[name][1]}")
         output.print_text(f"Open them with: dkps app {shlex.quote(str(folder))}")

@@ -6,17 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dkps_app.commands import options, output
 from dkps_app.commands.diff import EXIT_STATUS, change_json, print_change, print_summary
 from dkps_app.commands.figure import SaveFigure, figure_option
 from dkps_app.commands.loading import Loader, study_options
-from dkps_app.commands.output import (
-    json_option,
-    print_caveats,
-    print_json,
-    print_table,
-    print_text,
-    progress_bar,
-)
 from dkps_app.commands.output_files import output_option, write_output
 from dkps_core.errors import InputError
 
@@ -42,8 +35,8 @@ _BY_NAME = ("file", "name", "model")
 @click.option("--since", metavar="RUN", help="Accept what came before this run or date.")
 @output_option("--out", ".md", help="Also write the result as one page of Markdown.")
 @figure_option("the timeline")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Of the permutations.")
-@json_option
+@options.seed(help="Of the permutations.")
+@output.json_option
 def command(
     load: Loader,
     along: str | None,
@@ -70,7 +63,7 @@ def command(
     from dkps_core.inference.series.words import readable
 
     study = _load_runs(load, along)
-    with progress_bar("Testing") as progress:
+    with output.progress_bar("Testing") as progress:
         series = watch(
             study,
             along=None if along in _BY_NAME else along,
@@ -79,7 +72,7 @@ def command(
             rng=seed,
             progress=progress,
         )
-    print_caveats(series.caveats)
+    output.print_caveats(series.caveats)
     if out:
         write_output(out, series_markdown(series))
     if save_figure:
@@ -87,14 +80,14 @@ def command(
 
         save_figure(timeline(series))
     if as_json:
-        print_json(_as_json(series))
+        output.print_json(_as_json(series))
     else:
         print_summary(series.headline, series.sentences)
         for track in series.tracks:
-            print_text(f"\n{track.model}" * (len(series.tracks) > 1))
-            print_table(readable(track, MOST_RUN_ROWS))
+            output.print_text(f"\n{track.model}" * (len(series.tracks) > 1))
+            output.print_table(readable(track, MOST_RUN_ROWS))
             if track.account is not None:
-                print_text()
+                output.print_text()
                 print_change(track.account)
     click.get_current_context().exit(EXIT_STATUS[series.status])
 

@@ -9,8 +9,6 @@ import pandas as pd
 from dkps_core.store.run_names import MONTHS, VOCABULARIES, date_in, stem, words
 from dkps_core.study import Study
 
-__all__ = ["RunOrder", "date_in", "natural", "run_order", "stem"]
-
 
 class RunOrder(NamedTuple):
     """Runs, the earliest first."""

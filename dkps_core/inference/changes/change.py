@@ -18,7 +18,7 @@ from dkps_core.inference.changes.findings import ChangeFindings, Verdict
 from dkps_core.inference.changes.sides import Measured, measure
 from dkps_core.inference.changes.testing import DRAWS, Tested
 from dkps_core.inference.pair_distances import Comparison
-from dkps_core.inference.run_order import stem
+from dkps_core.store.run_names import stem
 from dkps_core.study import Study
 
 _VERDICTS: dict[str, Verdict] = {"within": "steady", "past": "changed", "inconclusive": "unsure"}

@@ -226,7 +226,9 @@ def _moved(found: ChangeFindings, row: Any) -> str:
     match row.measure:
         case "length":
             by = f"{_percent(abs(row.change))} {'longer' if up else 'shorter'}"
-            by = f"{number(row.change + 1)} times as long" if row.change > 2 else by
+            if row.change > 2:
+                by, ends = f"{number(row.change + 1)} times as long", _interval(found, row)
+                sure = sure.replace(ends, f"{number(row.low + 1)} to {number(row.high + 1)} times")
             return f"{answers} are {by}: typically {new} characters, against {old} ({sure})."
         case "failures":
             return f"The share of failures (absent, empty, errors, cut off or looping) {went}."

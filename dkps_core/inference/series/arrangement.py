@@ -7,9 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from dkps_core.errors import InputError, listing
-from dkps_core.inference.run_order import natural, run_order, stem
+from dkps_core.inference.run_order import natural, run_order
 from dkps_core.sources import make_study, read_sources
 from dkps_core.store.metadata import as_labels
+from dkps_core.store.run_names import stem
 from dkps_core.study import Study
 
 _LABEL = re.compile(r"(.*) \(([^()]*)\)", re.DOTALL)

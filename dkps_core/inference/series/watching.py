@@ -14,10 +14,10 @@ from dkps_core.caveats import Caveat, without_kinds
 from dkps_core.errors import InputError, listing
 from dkps_core.inference.changes.findings import Verdict
 from dkps_core.inference.changes.sides import checked, measure
-from dkps_core.inference.run_order import date_in
 from dkps_core.inference.series import words
 from dkps_core.inference.series.arrangement import arrange, short
 from dkps_core.inference.series.track import Track, follow
+from dkps_core.store.run_names import date_in
 from dkps_core.study import Study
 
 _MOST_HELD = 2**28  # numbers; a longer series is read anew for each run

@@ -3,9 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from dkps_core.errors import InputError
 from dkps_core.readers import limits
@@ -108,6 +111,8 @@ def _is_record(line: str) -> bool:
 
 def _lenient(text: str) -> list[Any]:
     """`_values`, allowing a comma after the last item."""
+    with suppress(msgspec.DecodeError):  # several times as quick, but strict
+        return [msgspec.json.decode(text)]
     try:
         return _values(text)
     except ValueError:

@@ -194,7 +194,7 @@ def _cells(layout: Roles, header: str) -> NDArray[np.object_]:
     if plural or any(is_reply(c) or is_conversation(c) or is_blocks(c) for c in firsts):
         cells = convert(cells, parsed)
     elif set(map(type, cells)) <= {str, type(None)}:
-        return convert(cells, as_text)
+        return objects(map(as_text, cells))
     chosen = any(find_header(layout.table, name) == header for name in layout.entry.paths)
 
     def answered(cell: Any) -> Any:
@@ -227,10 +227,12 @@ def _finish(layout: Roles, rows_read: RowsRead, columns: Columns, turn: Any) -> 
     if set(map(type, columns.get("response", ()))) - {str}:
         columns = _exploded(_by_turn(layout, columns, turn))
     if "score" in columns and columns["score"].dtype.kind != "f":
-        columns["score"], unread = as_numbers(columns["score"], verdicts=True)
+        given = columns["score"]
+        columns["score"], unread = as_numbers(given, verdicts=True)
         if unread:
+            count = sum(map(set(unread).__contains__, convert(given, as_text)))
             text = (
-                f"{layout.table.file.name}: {counted(len(unread), 'score')} could not be read as "
+                f"{layout.table.file.name}: {counted(count, 'score')} could not be read as "
                 f"a number and left blank: {listing(unread, most=3)}. Write them like 1234.5."
             )
             rows_read.caveats.append(Caveat("unread_scores", text))

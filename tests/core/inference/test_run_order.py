@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import dkps_core as dkps
-from dkps_core.inference.run_order import run_order, stem
+from dkps_core.inference.run_order import run_order
+from dkps_core.store.run_names import stem
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from dkps_app.cli import main
 from dkps_core import embed, read_responses
+from dkps_core.caveats import of_kind
 from dkps_core.formatting.tables import to_csv
 from dkps_core.inference.run_order import run_order
 from dkps_core.readers import ColumnError, Upload, account, read_table
@@ -482,3 +483,11 @@ def test_fractions_part_runs_where_one_file_numbers_its_replicates_anew(values, 
 )
 def test_a_list_in_one_column_is_found_and_left_whole(file):
     assert read_table(file).frame.to_dict("list") == {"query": ["Why, then?", "How?"]}
+
+
+def test_every_score_that_cannot_be_read_is_counted():
+    table = pd.DataFrame(
+        {"query": list("abcde"), "response": "Yes.", "score": [1, 0, *["TBD"] * 3]}
+    )
+    (note,) = of_kind(read_responses(table).caveats, "unread_scores")
+    assert "3 scores" in note
