@@ -12,6 +12,7 @@ import dkps_core as dkps
 from benchmarks.plain import plain_draws, plain_map, textbook_smacof
 from benchmarks.rows import Row, seconds, shown
 from benchmarks.synthetic import vectors
+from dkps_core._engine.threads import in_shares
 from dkps_core._engine.types import FloatArray, IntArray
 from dkps_core.defaults import PAPER_ESTIMATOR
 from dkps_core.distances import usable_queries
@@ -46,6 +47,9 @@ def speed(data_folder: Path) -> Iterator[Row]:
                 measured = f"{new / one_pass:.2f} times ({shown(new)} against {shown(one_pass)})"
                 against = f"{work}, new r, against one pass over the data"
                 yield Row(against, measured, "2 times", new <= 2 * one_pass)
+                bare = median(seconds(partial(_products, study)) for _ in range(3))
+                measured = f"{bare / one_pass:.2f} times ({shown(bare)} against {shown(one_pass)})"
+                yield Row("Its matrix products alone", measured, "2 times", bare <= 2 * one_pass)
     del data, study
 
     study = _real(data_folder / "alpaca_eval")
@@ -76,6 +80,20 @@ def truth(data_folder: Path) -> Iterator[Row]:
             )
             work = f"Mean radius against {draws:,} literal draws, {name}, {method}"
             yield Row(work, f"{gap:+.1%}", "within 5%", abs(gap) <= 0.05)
+
+
+def _products(study: Study, depth: int = 16) -> None:
+    """The arithmetic that a pool cannot do without, on as many threads: means, then their Gram."""
+    (n, m), r = study.counts.shape, study.replicates
+    weights = np.full((n, depth, r), 1 / r, dtype=np.float32)
+
+    def multiply(queries: range) -> None:
+        means = np.empty((n, depth, study.block(0).vectors.shape[1]), dtype=np.float32)
+        for query in queries:
+            np.matmul(weights, study.block(query).vectors.reshape(n, r, -1), out=means)
+            np.matmul(means.transpose(1, 0, 2), means.transpose(1, 2, 0))
+
+    in_shares(multiply, m)
 
 
 def _plain_seconds(data: FloatArray, study: Study, **options: Any) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from dkps_core._engine.draws import draw_queries, drawn_squares
 from dkps_core._engine.memo import owned
 from dkps_core._engine.pairs import pair_ends, pair_index, pairs_among, to_square
-from dkps_core._engine.pools import build_pool
+from dkps_core._engine.pools import Survey, build_pool
 from dkps_core._engine.result import Pictured
 from dkps_core._engine.seeds import first_of_order, whole_seed
 from dkps_core._engine.threads import serial_blas
@@ -209,7 +209,9 @@ def pool(study: Study, r: int, seed: int, correct_noise: bool) -> FloatArray:
     def build() -> FloatArray:
         if study.replicates > 1:
             standing = query_squares(study).noise if correct_noise else None
-            return build_pool(study.block, (n, m, _pool_depth(study)), r, seed, standing)
+            shape = n, m, _pool_depth(study)
+            surveys = study.memo.get("surveys", dict[int, Survey])
+            return build_pool(study.block, shape, r, seed, standing, surveys)
         found = query_squares(study)
         squares = found.corrected if correct_noise and found.noise.any() else found.squared
         return np.nan_to_num(squares.astype(np.float32), copy=False)[:, None]

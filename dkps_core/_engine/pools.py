@@ -5,6 +5,7 @@ draw is then a mean of pool entries. A pool of K entries adds about 1/K to a dra
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +19,26 @@ _THREADED_CELLS = 256
 _HARMLESS_OFFSET = 16  # its square, in units of the variance between models
 
 
+class Survey(NamedTuple):
+    """Of one query's vectors."""
+
+    offset: FloatArray | None  # if it is so large that it would swamp a float32 product
+    lengths: Block  # each response's ‖x‖², without that offset
+
+
 def build_pool(
     block_of: Callable[[int], Block],
     shape: tuple[int, int, int],
     r: int,
     seed: int,
     standing: FloatArray | None,
+    surveys: dict[int, Survey],
 ) -> FloatArray:
     """(m, depth, pairs) squares from r replicates a cell, for a `shape` of (n, m, depth).
 
     standing: (m, n), the noise in the data's own mean responses, to correct the draws for noise.
         They scatter around the plain squares of all the data, so that must go as well as theirs.
+    surveys: by query, what does not depend on r. It is filled here, to be kept for the next pool.
     """
     n, m, depth = shape
     first, second = pair_ends(n)
@@ -38,11 +48,13 @@ def build_pool(
         # Reuse the buffer: allocating it costs more than the arithmetic.
         means = np.empty((n, depth, 0), dtype=np.float32)
         for j in queries:
-            block = _near_origin(block_of(j))
+            block = block_of(j)
+            offset, own = surveys[j] = surveys.get(j) or _survey(block)
+            block = block if offset is None else block._replace(vectors=block.vectors - offset)
             if means.shape[2] != block.vectors.shape[1]:
                 means = np.zeros((n, depth, block.vectors.shape[1]), dtype=np.float32)
             rng = np.random.default_rng([seed, _STREAM, r, j])
-            mean_lengths = _redraw(block, r, rng, means, standing is not None)
+            mean_lengths = _redraw(block, own, r, rng, means)
             gram = means.transpose(1, 0, 2) @ means.transpose(1, 2, 0)
             lengths = gram.diagonal(0, 1, 2)
             if standing is not None:
@@ -57,23 +69,23 @@ def build_pool(
     return squares
 
 
-def _near_origin(block: Block) -> Block:
-    """A large shared offset would swamp the differences in a float32 product."""
+def _survey(block: Block) -> Survey:
     firsts = block.vectors[block.starts[block.counts > 0]]
     offset = firsts.mean(axis=0)
-    if offset @ offset <= _HARMLESS_OFFSET * firsts.var(axis=0).sum():
-        return block
-    return block._replace(vectors=block.vectors - offset)
+    is_far = offset @ offset > _HARMLESS_OFFSET * firsts.var(axis=0).sum()
+    vectors = block.vectors - offset if is_far else block.vectors
+    lengths = np.vecdot(vectors, vectors)[:, None]
+    return Survey(offset if is_far else None, block._replace(vectors=lengths))
 
 
 def _redraw(
-    block: Block, r: int, rng: np.random.Generator, means: FloatArray, with_lengths: bool
+    block: Block, own: Block, r: int, rng: np.random.Generator, means: FloatArray
 ) -> FloatArray:
     """Fill `means` (n, depth, width) with means of r responses; return their mean ‖x‖²."""
     n, depth, _ = means.shape
     lengths = np.zeros((n, depth), dtype=np.float32)
     means[block.counts == 0] = 0
-    for models, cells in block.stacks():
+    for (models, cells), (_, squares) in zip(block.stacks(), own.stacks(), strict=True):
         weights = _weights(
             rng.integers(cells.shape[1], size=(len(models), depth, r)), cells.shape[1]
         )
@@ -81,8 +93,7 @@ def _redraw(
             np.matmul(weights, cells, out=means)
         else:
             means[models] = weights @ cells
-        if with_lengths:
-            lengths[models] = (weights @ np.vecdot(cells, cells)[..., None])[..., 0]
+        lengths[models] = (weights @ squares)[..., 0]
     return lengths
 
 
