@@ -64,7 +64,8 @@ def _series(view: MapView, quotes: bool, progress: Progress) -> list[Part]:
     parts = [Part(series.headline, "", points=tuple(series.sentences) * quotes)]
     for track in series.tracks:
         figure = timeline(series, model=track.model)
-        parts.append(Part(track.model, "", figure, readable(track, MOST_RUN_ROWS)))
+        heading = track.model * (len(series.tracks) > 1)
+        parts.append(Part(heading, "", figure, readable(track, MOST_RUN_ROWS)))
         parts += [] if track.account is None else _change(track.account, view, quotes)
     return parts
 

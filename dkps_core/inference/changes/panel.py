@@ -161,6 +161,7 @@ def mean_gaps(gaps: FloatArray, answered: BoolArray, labels: FloatArray) -> Mean
     new = np.einsum("qrt,qrt->qr", labels @ gaps, labels)
     across = (labels @ gaps.sum(axis=2, keepdims=True))[..., 0] - new
     old = gaps.sum(axis=(1, 2))[:, None] - new - 2 * across
+    old *= old > _ROUNDING * (new + across)  # equal responses lie exactly 0 apart
     within_old, within_new, mean_across = (
         total / np.where(pairs > 0, pairs, np.nan)
         for total, pairs in ((old, a * (a - 1)), (new, b * (b - 1)), (across, a * b))

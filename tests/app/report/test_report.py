@@ -1,5 +1,6 @@
 import html
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,17 @@ def test_two_models_lead_with_what_diff_says(without_experiments):
     assert change.changed
     assert f"{change.headline} {' '.join(change.sentences)}" in text_of(page).partition(" Map ")[0]
     assert "Every pair" not in text_of(page)
+
+
+def test_dated_runs_that_repeat_themselves_have_no_heading_and_no_randomness():
+    rows = [
+        (f"2026-01-0{day}", f"q{q}", f"answer {q} is {7 * q}" + " and now more follows" * (day > 3))
+        for day, q, _ in product(range(1, 7), range(30), range(3))
+    ]
+    study = embedded(pd.DataFrame(rows, columns=["model", "query", "response"]))
+    _, timeline, change, _ = sections.pair(MapView(study), True, lambda *_: None)
+    assert (timeline.heading, timeline.figure is None) == ("", False)
+    assert change.table.set_index("Measure").loc["randomness", ["Old", "New"]].tolist() == ["0"] * 2
 
 
 def test_many_models_get_no_matrix_and_a_sample_for_the_experiments(study, monkeypatch):
