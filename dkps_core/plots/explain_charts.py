@@ -29,18 +29,20 @@ def fits_figure(table: pd.DataFrame) -> go.Figure:
         y=np.arange(len(table)),
         orientation="h",
         marker_color=np.where(real, style.BLUE, style.faded(style.GREY, 0.5)).tolist(),
-        text=[
-            f"{max(r2, 0):.0%}{'' if found else ', may be chance' * (r2 > 0.005)}"
-            for r2, found in zip(table["r2"], real, strict=True)
-        ],
+        text=table["r2"].clip(lower=0).map("{:.0%}".format),
         textposition="outside",
         cliponaxis=False,
         customdata=table[["r2", "p"]],
         hovertemplate="Held-out R² %{customdata[0]:.2f}, p = %{customdata[1]:.3f}<extra></extra>",
     )
-    style.styled(figure, height=20 + 24 * len(table), margin={"t": 4, "b": 4, "r": 30})
-    end = max([1.05, *2.4 * table["r2"][~real]])  # room for the longer text of a grey bar
-    return _rows(figure, table.index, 24).update_xaxes(range=[0, end], visible=False)
+    key = "Grey may be chance" * bool((table["r2"][~real] > 0.005).any())
+    style.styled(
+        figure, height=20 + 24 * (len(table) + bool(key)), margin={"t": 4, "b": 4, "r": 30}
+    )
+    title = {"text": key, "font_size": 12, "standoff": 2}
+    return _rows(figure, table.index, 24).update_xaxes(
+        range=[0, 1.05], title=title, showticklabels=False, showgrid=False, zeroline=False
+    )
 
 
 def words_figure(words: pd.DataFrame) -> go.Figure:

@@ -6,20 +6,18 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dkps_core._engine.types import FloatArray
 from dkps_core.explain.arrows import Axes
 from dkps_core.explain.model_families import Families
 from dkps_core.explain.sequences import Paths
 from dkps_core.explain.survival import Overlay
 from dkps_core.mapping import Perspective
 from dkps_core.plots import style
+from dkps_core.plots.label_positions import add_arrow, add_callout, place_labels
 from dkps_core.plots.map import CROWDED, bounds
 from dkps_core.plots.results import perspective_figure
 
 MOST_ARROWS = 6
 _DASHES = ("solid", "dot", "dash", "dashdot", "longdash")
-# A label's height, and a letter's width, as shares of the map's size.
-_LABEL_GAP, _LETTER = 0.08, 0.023
 
 
 def arrows_figure(axes: Axes, colour_by: pd.Series | None = None) -> go.Figure:
@@ -27,26 +25,11 @@ def arrows_figure(axes: Axes, colour_by: pd.Series | None = None) -> go.Figure:
     points, arrows = axes.view.coordinates, axes.features[axes.features["arrow"]].head(MOST_ARROWS)
     reach = 0.5 * np.ptp(points, axis=0).max()
     tips = arrows[["x", "y"]].to_numpy() * arrows[["r2"]].to_numpy() ** 0.5 * reach
-    names = [style.label(name, 24) for name in arrows.index]
-    places = _beyond(points, tips, _LABEL_GAP * 2 * reach)
-    widths = _LETTER * 2 * reach * np.array([min(len(name), 24) for name in arrows.index])
-    extent = bounds(points, places + np.outer(np.where(tips[:, 0] > 0, widths, -widths), [1, 0]))
-    figure = perspective_figure(axes.view, colour_by=colour_by, extent=extent)
-    if len(arrows):
-        figure.update_traces(selector={"uid": "labels"}, opacity=0.9)
-    for name, (x, y), (across, up) in zip(names, tips, places, strict=True):
-        leader = {"color": style.faded(style.RED, 0.5), "width": 1, "dash": "dot"}
-        figure.add_shape(type="line", x0=x, y0=y, x1=across, y1=up, line=leader, layer="below")
-        figure.add_annotation(
-            x=x, y=y, ax=0, ay=0, axref="x", ayref="y", text="",
-            arrowhead=2, arrowwidth=2, arrowcolor=style.RED,
-        )  # fmt: skip
-        figure.add_annotation(
-            x=across, y=up, text=name, showarrow=False,
-            xanchor="left" if x > 0 else "right", font={"color": "white", "size": 13},
-            bgcolor=style.faded(style.RED, 0.9), borderpad=2,
-        )  # fmt: skip
-    return figure
+    figure = perspective_figure(axes.view, colour_by=colour_by, extent=bounds(points, tips))
+    for name, tip in zip(arrows.index, tips, strict=True):
+        add_arrow(figure, tip)
+        add_callout(figure, tip, style.label(name, 24))
+    return place_labels(figure)
 
 
 def group_figure(view: Perspective, group: Sequence[str], families: Families) -> go.Figure:
@@ -110,16 +93,3 @@ def overlay_figure(overlay: Overlay, name: str = "Remade") -> go.Figure:
         hovertext=style.labels(first.models),
         hoverinfo="text",
     )
-
-
-def _beyond(points: FloatArray, tips: FloatArray, gap: float) -> FloatArray:
-    """Where the arrows' labels go: along each arrow, past every model, and `gap` apart."""
-    signs, seen = np.where(tips > 0, 1, -1), np.vstack([points, tips])
-    walls = np.where(tips > 0, seen.max(axis=0), -seen.min(axis=0)) + 1.5 * gap
-    places = np.abs(tips) / (np.abs(tips) / walls).max(axis=1, keepdims=True)
-    for quadrant in np.unique(signs, axis=0):
-        inside, least = np.flatnonzero((signs == quadrant).all(axis=1)), gap / 2
-        for at in inside[np.argsort(places[inside, 1])]:
-            places[at, 1] = max(places[at, 1], least)
-            least = places[at, 1] + gap
-    return places * signs

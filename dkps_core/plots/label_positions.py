@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 CROWDED = 30  # models, above which labels are smaller, stay near their dots, and may lie on regions
 
 # Lengths are in pixels.
-_PHONE_WIDTH = 350
+_PHONE_WIDTH, _PHONE_HEIGHT = 350, 400
 _USUAL_WIDTH = 600  # for a figure whose page decides its width; a wider one only has more room
 _LONE = 14
 _DOT = 6
@@ -66,6 +66,13 @@ def place_labels(figure: "go.Figure") -> "go.Figure":
     halves = np.array([[_width(text) * size / 2 + 2, 0.6 * size] for text in texts])
     board = _Board(area, dots, rings, names.marker.size / 1.6 + 1)
     marked = {*meta["marked"], *(k for i in meta["marked"] for k in meta["nearest"][i])}
+    notes = [note for note in figure.layout.annotations if note.name in ("arrow", "callout")]
+    for note in sorted(notes, key=lambda note: note.name):
+        head, tail = (np.array([(note.x, note.y), (note.ax, note.ay)]) - centre) * unit + area / 2
+        if note.name == "arrow":
+            board.draw_line(tail, head)
+        else:
+            note.ax, note.ay = (board.place_callout(head, note.text) - area / 2) / unit + centre
     places = board.place_all(halves, marked, True)
     towns = board.place_groups([group for group in groups if len(group["models"]) > 2], size)
     places |= board.place_all(halves, marked, False)
@@ -91,9 +98,29 @@ def place_labels(figure: "go.Figure") -> "go.Figure":
     return figure
 
 
+def add_arrow(figure: "go.Figure", tip: FloatArray) -> None:
+    """An arrow from the origin, which `place_labels` keeps the labels off."""
+    figure.add_annotation(
+        name="arrow", x=tip[0], y=tip[1], ax=0, ay=0, axref="x", ayref="y", text="",
+        arrowhead=2, arrowwidth=2, arrowcolor=style.RED,
+    )  # fmt: skip
+
+
+def add_callout(figure: "go.Figure", point: FloatArray, text: str) -> None:
+    """A boxed name for a point, which `place_labels` finds room for before any model's."""
+    figure.add_annotation(
+        name="callout", x=point[0], y=point[1], ax=point[0], ay=point[1], axref="x", ayref="y",
+        text=text, arrowhead=0, font={"color": "white", "size": style.FONT_SIZE},
+        bgcolor=style.darkened(style.RED), arrowwidth=1, arrowcolor=style.faded(style.RED, 0.6),
+    )  # fmt: skip
+
+
 def for_phone(figure: "go.Figure") -> "go.Figure":
-    """A copy whose labels are placed for a phone's width. The page still decides its size."""
-    narrow = place_labels(copy.deepcopy(figure).update_layout(width=_PHONE_WIDTH))
+    """A map with a phone's height, and labels placed for its width, which the page decides."""
+    if not any(trace.uid == "labels" for trace in figure.data):
+        return figure
+    size = {"width": _PHONE_WIDTH, "height": min(figure.layout.height, _PHONE_HEIGHT)}
+    narrow = place_labels(copy.deepcopy(figure).update_layout(size))
     return narrow.update_layout(width=figure.layout.width)
 
 
@@ -115,6 +142,19 @@ class _Board:
         self.cells = np.array(image).T
         for dot in dots[self.shown]:
             self._box(dot, np.full(2, _DOT - 1.0))[:] |= _DOTS
+
+    def draw_line(self, start: FloatArray, end: FloatArray) -> None:
+        x, y = np.linspace(start, end, _USUAL_WIDTH).clip(0, self.area).astype(int).T
+        self.cells[x, y] |= _LINES
+
+    def place_callout(self, point: FloatArray, text: str) -> FloatArray:
+        """The middle of its text, away from the models. It is never left out."""
+        half = np.array([_width(text) / 2, 0.6]) * style.FONT_SIZE + 3
+        choices = _choices(point, point - self.dots[self.shown].mean(axis=0), _LONGEST_LINE)
+        for barred in ((_INK, _TEXT), (_TEXT, 0)):
+            if place := self._take(point, half, choices, barred):
+                return np.asarray(place.anchor + place.side * (half + self.gap - 1))
+        return point
 
     def place_groups(self, groups: list[Any], size: float) -> list[tuple[Any, FloatArray]]:
         """The middle of each group's name, as near to its models' centre as there is room."""

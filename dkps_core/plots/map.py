@@ -44,6 +44,7 @@ def spec_figure(spec: Spec, height: int = 520) -> "go.Figure":
         "unselected": {"marker": {"opacity": 0}},
     }
     layout = spec["layout"] | {"height": height, "template": style.THEME}
+    layout["legend"] = layout["legend"] | {"y": 1.015}  # the app's theme gives it no padding
     # Below the dots, which hide the start of each label's line.
     dots = [trace for trace in spec["data"] if "customdata" in trace]
     below = [trace for trace in spec["data"] if "customdata" not in trace]

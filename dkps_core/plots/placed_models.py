@@ -4,7 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from dkps_core.plots import style
-from dkps_core.plots.label_positions import CROWDED, place_labels
+from dkps_core.plots.label_positions import CROWDED, add_callout, place_labels
 from dkps_core.plots.map import bounds
 from dkps_core.plots.results import perspective_figure
 from dkps_core.prediction.placement import Placement
@@ -28,8 +28,6 @@ def placement_figure(
     near = list(placement.neighbours(chosen, _LINKS))
     marked = near if len(old) <= CROWDED else ()  # in a crowd, their labels' lines would mislead
     figure = perspective_figure(view, extent=bounds(old, new), marked=marked, height=height)
-    if width:
-        place_labels(figure.update_layout(width=width)).update_layout(width=None)
     star = new[placement.models.index(chosen)]
     ends = [old[view.models.index(name)] for name in near]
     path = np.array([point for end in ends for point in (star, end, [np.nan, np.nan])])
@@ -53,15 +51,5 @@ def placement_figure(
                 hovertext=style.labels(placement.models[at] for at in rows),
                 hoverinfo="text",
             )
-    return figure.add_annotation(
-        x=star[0],
-        y=star[1],
-        text=style.label(chosen),
-        font_color="white",
-        bgcolor=style.RED,
-        arrowcolor=style.RED,
-        arrowwidth=1,
-        standoff=8,
-        ax=0,
-        ay=-44,
-    )
+    add_callout(figure, star, style.label(chosen))
+    return place_labels(figure.update_layout(width=width)).update_layout(width=None)

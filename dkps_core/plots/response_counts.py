@@ -48,7 +48,7 @@ def coverage_figure(responses: ResponseSet) -> go.Figure:
         "hoverongaps": False,
         "showlegend": False,
     }
-    most = mean.max()
+    most = round(mean.max())  # a tile may stand for several models or queries
     shades = [[0, style.faded(style.BLUE, 0.2)], [1, style.faded(style.BLUE, 0.85)]]
     # Hover text for every tile would be most of the figure's size, so the axes carry the names.
     figure = go.Figure(
@@ -73,8 +73,8 @@ def coverage_figure(responses: ResponseSet) -> go.Figure:
     x = [f"{at}. {text}" for at, text in enumerate(texts, 1)]
     y = [f"{at}. {name}" for at, name in enumerate(names, 1)]
     figure.update_traces(x=x, y=y)
-    key = {f"{most:.3g} response{'' if most == 1 else 's'} each": shades[1][1]}
-    if (mean[~gaps] < most).any():
+    key = {f"{most:,} response{'' if most == 1 else 's'} each": shades[1][1]}
+    if (mean[~gaps].round() < most).any():
         key["fewer"] = style.faded(style.BLUE, 0.4)
     if gaps.any():
         key["no response" if cells.max() == 1 else "some missing"] = style.ORANGE

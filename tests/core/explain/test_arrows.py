@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 
 from dkps_core import InputError, explain
 from dkps_core.explain.regression import Fit, held_out_scores
@@ -46,14 +46,14 @@ def test_a_planted_feature_gets_the_only_arrow_and_it_points_uphill(from_vectors
     )
 
 
-def test_the_labels_of_arrows_lie_past_every_model_and_apart(from_vectors):
+def test_the_names_of_arrows_cover_no_model_and_lie_apart(from_vectors):
     points = np.random.default_rng(3).normal(size=(20, 2))
     features = {"a": points[:, 0], "b": 2 * points[:, 0], "c": -points[:, 1]}
     axes = explain.axes(from_vectors(at(points), **features), merge_copies=False)
-    labels = np.array([(n.x, n.y) for n in arrows_figure(axes).layout.annotations if n.text])
-    low, high = np.percentile(axes.view.coordinates, [0, 100], axis=0)
-    assert ((labels < low) | (labels > high)).any(axis=1).tolist() == [True] * 3
-    assert pdist(labels).min() > 0.05 * (high - low).max()
+    labels = np.array([(n.ax, n.ay) for n in arrows_figure(axes).layout.annotations if n.text])
+    dots = axes.view.coordinates
+    assert len(labels) == 3
+    assert min(pdist(labels).min(), cdist(labels, dots).min()) > 0.03 * np.ptp(dots, axis=0).max()
 
 
 def test_many_features_and_few_models_give_a_high_r2_that_is_seldom_believed():
