@@ -4,8 +4,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import psutil
 from playwright.sync_api import Browser, Page
@@ -63,6 +64,14 @@ DRAG = """async ([size, seconds, most]) => {
   watcher.disconnect();
   return updates / seconds;
 }"""
+# The map has no switch for its labels, so this replaces the step that places them.
+_LABELS = """(labelled) => {
+  const { picture } = dkpsLive;
+  if (labelled) delete picture.places;
+  else picture.places = () => ({ places: new Map(), towns: new Map() });
+  picture.paint();
+}"""
+_TURNS = (True, False, False, True)
 
 
 def browser_rows() -> Iterator[Row]:
@@ -100,6 +109,36 @@ def browser_rows() -> Iterator[Row]:
                 )
 
 
+def label_rows(study: Path) -> Iterator[tuple[str, str]]:
+    """The sliders on a saved study of many models, with the map's labels and without, in turns."""
+    with chromium() as browser, serving((*APP, str(study))) as server:
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.goto(server.url)
+        wait_for_map(page)
+        _wait_until_idle(server.pid)
+        for size in "mn":
+            slider = page.locator(f"#dkps-{size}")
+            most = int(slider.evaluate("slider => slider.max"))
+            slider.focus()
+            jumps, drags = ({True: list[float](), False: list[float]()} for _ in range(2))
+            for value, labelled in zip(range(most - 48, most, 2), cycle(_TURNS)):
+                page.evaluate(_LABELS, labelled)
+                jumps[labelled].append(_jump(page, size, value))
+                wait_for_map(page)
+                if bool(page.locator(".tracelabels text").count()) != labelled:
+                    raise RuntimeError("The labels did not follow the switch.")
+            for labelled in 2 * _TURNS:
+                page.evaluate(_LABELS, labelled)
+                drags[labelled].append(page.evaluate(DRAG, [size, 4, None]))
+                wait_for_map(page)
+            slider.fill(str(most))
+            on, off = map(median, jumps.values())
+            times = f"{on / off:.2f} times ({shown(on)} against {shown(off)})"
+            yield f"A jump of {size} to repaint, with labels against without", times
+            on, off = map(mean, drags.values())
+            yield f"Updates a second in a drag of {size}, the same", f"{on:.1f} against {off:.1f}"
+
+
 def _start(browser: Browser, empty: Sequence[str]) -> Row:
     times: dict[str, list[float]] = {"empty": [], "ours": [], "with axes": []}
     torch = False
@@ -133,15 +172,19 @@ def _start(browser: Browser, empty: Sequence[str]) -> Row:
 
 def _moves(page: Page, beside: Page, values: range) -> tuple[float, float]:
     """The median time to move m to each value, and that of the empty page, taken in turns."""
-    slider, ours, plain = page.get_by_label("Queries (m)"), [], []
-    slider.focus()
+    ours, plain = [], []
+    page.locator("#dkps-m").focus()
     beside.get_by_role("slider").focus()
     for turn, value in enumerate(values):
         plain.append(_press(beside, f"document.body.innerText.includes('value {21 + turn}')"))
-        slider.evaluate("(slider, value) => { slider.value = value - 1 }", value)
-        painted = f"""document.querySelector('[data-complete="true"][data-m="{value}"]')"""
-        ours.append(_press(page, painted))
+        ours.append(_jump(page, "m", value))
     return float(median(ours)), float(median(plain))
+
+
+def _jump(page: Page, size: str, value: int) -> float:
+    page.locator(f"#dkps-{size}").evaluate("(slider, to) => { slider.value = to - 1 }", value)
+    painted = f'[data-complete="true"][data-{size}="{value}"]'
+    return _press(page, f"document.querySelector('{painted}')")
 
 
 def _press(page: Page, done: str) -> float:

@@ -1,6 +1,7 @@
 """Families, camps and the Neighbours layout: on real sets, on planted ones, and on none at all."""
 
 import re
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from itertools import combinations, product
@@ -11,6 +12,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import dkps_core as dkps
+from benchmarks.browser import label_rows
 from benchmarks.rows import run_parts
 from dkps_app.live.scene import scene
 from dkps_core import explain
@@ -119,6 +121,14 @@ def sliders(data: Path, trials: int) -> Rows:
         yield folder, f"corrected {ours:.0f} ms, plain {plain:.0f} ms: {ours / plain:.2f} times"
 
 
+def labels(data: Path, trials: int) -> Rows:
+    """In Chromium, on 227 models."""
+    responses = dkps.read_responses(data / "alpaca_eval" / "responses.parquet")
+    with tempfile.TemporaryDirectory() as folder:
+        dkps.embed(responses, embedder="quick").save(saved := Path(folder, "alpaca_eval.dkps"))
+        yield from label_rows(saved)
+
+
 def _camps(study: dkps.Study) -> np.ndarray:
     return explain.camps(study, query=study.queries[0]).responses["camp"].to_numpy()
 
@@ -133,4 +143,4 @@ def _timed(work: Callable[..., Any], *values: object, **options: object) -> tupl
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, planted, real, sliders)
+    run_parts(__doc__, planted, real, sliders, labels)
