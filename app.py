@@ -10,6 +10,7 @@ from dkps_app.views.map.options import chosen_view
 from dkps_app.views.map.orientation import oriented
 from dkps_app.views.map.profile import profile
 from dkps_app.views.map.sharing import sharing
+from dkps_core.distances import usable_queries
 
 page.setup("Map", "Which models answer alike?")
 scope = page.scope(needs_map=False)
@@ -17,6 +18,7 @@ scope = page.scope(needs_map=False)
 with page.refusals():
     if len(scope.study.models) == 2:
         details.pair(scope)
+    usable_queries(scope.study, scope.missing, paired=False)  # or no control could give a map
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         view = chosen_view(scope)
         with st.spinner("Measuring the distances…"):

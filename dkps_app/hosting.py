@@ -7,6 +7,8 @@ from pathlib import Path
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 SHARED = "DKPS_SHARED"
+# Set once the server keeps each download for its visitor, which a plain `streamlit run` cannot.
+guards_downloads = False
 
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 # All that a browser sends. Proxies name their own headers freely, so any other may be one's.

@@ -19,6 +19,7 @@ from dkps_app.live.route import ROUTE
 def app() -> st.App:
     # An upload ends up in memory anyway. On its way through a full disk, it would fail unexplained.
     MultiPartParser.spool_max_size = sys.maxsize
+    hosting.guards_downloads = True
     return st.App(hosting.ROOT / "app.py", routes=[ROUTE], middleware=[Middleware(_guard_media)])
 
 

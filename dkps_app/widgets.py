@@ -4,7 +4,7 @@ import base64
 import io
 import mimetypes
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -23,7 +23,13 @@ from dkps_core.study import Study
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
+T = TypeVar("T")
+
 _NOTES_IN_VIEW = 2
+_UNGUARDED = (
+    "Under `streamlit run`, other visitors could open this file. The server's owner can allow "
+    "downloads by starting it with `dkps app --shared`."
+)
 
 
 def sentence(text: str) -> None:
@@ -91,6 +97,8 @@ def download(label: str, make: Callable[[], bytes | str], file: str, **options: 
 
     kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
     options = {"icon": ":material/download:", **options}
+    if not (hosting.guards_downloads or hosting.is_local()):
+        options |= {"disabled": True, "help": _UNGUARDED}
     st.download_button(label, content, file, kind, on_click="ignore", **options)
 
 
@@ -157,6 +165,21 @@ def kept(
             settings[name] = new
 
     return {"key": key, "on_change": store}
+
+
+def switch(
+    settings: dict[str, Any],
+    name: str,
+    options: Collection[T],
+    default: T | None = None,
+    **more: Any,
+) -> T:
+    """A row of buttons tied to `settings[name]`, of which one is down: by default the first."""
+    tied = kept(settings, name, next(iter(options)) if default is None else default, options)
+    label = name.capitalize()
+    more = {"required": True, "label_visibility": "collapsed", **tied, **more}
+    chosen: T = st.segmented_control(label, list(options), **more)
+    return chosen
 
 
 def _equal(value: Any, options: Collection[Any]) -> list[Any]:

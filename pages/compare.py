@@ -12,7 +12,7 @@ if series.is_chosen(scope):
     series.show(scope)
     st.stop()
 if len(scope.study.models) < 2:
-    page.refuse("There is only one model here, and comparing takes two.")
+    page.refuse("There is only one model here, and comparing takes two. Upload another.")
 
 many = len(scope.study.models) > 2
 result = all_pairs.show(scope) if many else all_pairs.two_models(scope)

@@ -1,11 +1,9 @@
 """Explain: what do the axes stand for, what sets a family apart, and which factor matters most?"""
 
-import streamlit as st
-
 from dkps_app import page
 from dkps_app.views.explain import axes, factors, groups, variants
 from dkps_app.views.explain.notes import refuse
-from dkps_app.widgets import kept
+from dkps_app.widgets import switch
 from dkps_core.errors import InputError
 
 QUESTIONS = {
@@ -18,14 +16,7 @@ QUESTIONS = {
 page.setup("Explain", "Why do the models lie where they do?")
 scope = page.scope()
 # Tabs would compute every answer on every run.
-question = st.segmented_control(
-    "Question",
-    list(QUESTIONS),
-    format_func=lambda name: QUESTIONS[name][0],
-    required=True,
-    label_visibility="collapsed",
-    **kept(scope.settings, "explain view", "axes", QUESTIONS),
-)
+question = switch(scope.settings, "explain view", QUESTIONS, format_func=lambda q: QUESTIONS[q][0])
 try:
     QUESTIONS[question][1](scope)
 except InputError as error:

@@ -25,9 +25,9 @@ with left, page.refusals():
     found = explain.camps(scope.study, query=query)
     clicked = camps.dots(found)
 with right:
-    show_question(scope.study, query)
+    show_question(scope.study.query_info.at[query, "text"])
     with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container():
+        with st.container(key="wide"):
             widgets.sentence(found.summary)
         if found.count > 1 and st.button("Colour the Map by this query"):
             scope.settings["colour"] = CAMPS_ON + query

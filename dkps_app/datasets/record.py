@@ -3,12 +3,11 @@
 It belongs to the user, so every tab shares it. Any thread may call it.
 """
 
-import dataclasses
 import shutil
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from msgspec.structs import replace
 from dkps_app import background
 from dkps_app.background import Job
 from dkps_app.datasets import storage, vectors
+from dkps_app.datasets.checking import CHECK, CHECKING, health_of
 from dkps_app.datasets.dataset import Dataset
 from dkps_app.datasets.edits import ANALYSIS, Edit, File, files_of, fitted, options_of
 from dkps_app.datasets.replay import linked_stamps, replay
@@ -27,9 +27,7 @@ from dkps_core.errors import InputError, out_of_memory
 
 if TYPE_CHECKING:
     from dkps_core.health import Health
-    from dkps_core.store.responses import ResponseSet
 
-CHECK, CHECKING = "check", "Checking the responses"
 _LOOKS_APART = 20  # times as long as a look takes, since a folder may hold 100,000 files
 
 
@@ -194,17 +192,3 @@ class Record:
     def _fail(self, error: Exception) -> None:
         background.release(self, [vectors.SLOT])
         self.data, self._followed = Dataset(problem=out_of_memory(error) or str(error)), None
-
-
-def health_of(responses: "ResponseSet", options: Mapping[str, Any]) -> "Health":
-    """The health check under a data set's options.
-
-    A finding is gone once a rule for missing responses answers it.
-    """
-    from dkps_core.health import check_health  # imports SciPy: no page should wait
-
-    queries, rule = options.get("queries"), {"missing": options.get("missing")}
-    asked = queries and list(map(tuple, queries))
-    health = check_health(responses, queries=asked, replicates=options.get("replicates"))
-    findings = (one for one in health.findings if all(fix.options != rule for fix in one.remedies))
-    return dataclasses.replace(health, findings=tuple(findings))

@@ -1,17 +1,18 @@
 """Gathers the results and fills the template."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from plotly.io.json import to_json_plotly
 
+from dkps_app.datasets.checking import health_of
 from dkps_app.live.assets import PICTURE, plotly_script, source
 from dkps_app.live.scene import scene
 from dkps_app.report import sections
@@ -26,8 +27,9 @@ from dkps_core.display.remedies import worded
 from dkps_core.errors import InputError
 from dkps_core.formatting.escaping import escape
 from dkps_core.formatting.tables import distances_table, to_csv
-from dkps_core.health import Health, check_health
+from dkps_core.health import Health
 from dkps_core.plots.style import THEME
+from dkps_core.sources.to_study import responses_of
 from dkps_core.store.responses import ResponseSet
 
 _MOST_FAULTS = 2
@@ -40,6 +42,7 @@ class Subject(NamedTuple):
     filter: in words, how the study was narrowed. cautions: what the page showed as unsafe;
         by default, the worst findings of the check.
     responses: as they were read, with the rows that were left out.
+    options: the data set's, which say what was asked.
     """
 
     title: str
@@ -47,6 +50,7 @@ class Subject(NamedTuple):
     filter: str = ""
     cautions: tuple[Caveat, ...] | None = None
     responses: ResponseSet | None = None
+    options: Mapping[str, Any] = {}
 
 
 def contents(quotes: bool) -> str:
@@ -79,10 +83,9 @@ def report(
     }
     charts = [part.figure for group in parts.values() for part in group if part.figure]
     responses = subject.responses
-    if responses is None or len(responses) != view.study.counts.sum():  # filtered, or half embedded
-        held = view.study.responses
-        responses = None if held is None else replace(held, studies=(view.study,))
-    health = None if responses is None else check_health(responses)
+    if responses is None and view.study.responses is not None:
+        responses = responses_of(view.study)
+    health = None if responses is None else health_of(responses, subject.options, view.study)
     cautions = _cautions(subject, health)
     small = len(frame.models) <= sections.MOST_MODELS
     environment = jinja2.Environment(

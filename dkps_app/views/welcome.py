@@ -12,7 +12,7 @@ def show(address: dict[str, str]) -> None:
     with st.container(gap="xxsmall", key="welcome"):
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             st.subheader("dkps maps models by their answers", anchor=False, width="stretch")
-            example.offer("Try well-known models")
+            asked = st.button("Try well-known models", type="primary", help=example.SIZE)
             adding = address | {ADDING: "1"}
             st.page_link("pages/data.py", label="Bring your own", query_params=adding)
             st.page_link("pages/learn.py", label="Learn how it works", query_params=address)
@@ -20,3 +20,4 @@ def show(address: dict[str, str]) -> None:
             "In this demo, each dot is one small language model after a different opening "
             "sentence. Dots that lie close answer alike."
         )
+        example.open_when_ready(asked)

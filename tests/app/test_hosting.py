@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.util import patch_config_options
 
 from dkps_app import hosting, visitors
@@ -51,3 +52,15 @@ def test_every_download_and_picture_goes_through_the_widgets():
     files = [*hosting.ROOT.glob("dkps_app/**/*.py"), *hosting.ROOT.glob("pages/*.py")]
     direct = re.compile(r"\.download_button\(|(?<!widgets)\.image\(")
     assert [file.name for file in files if direct.search(file.read_text("utf-8"))] == ["widgets.py"]
+
+
+@pytest.mark.parametrize(("local", "guarded"), [(True, False), (False, True), (False, False)])
+def test_a_stranger_gets_no_download_from_a_server_that_cannot_guard_it(
+    monkeypatch, local, guarded
+):
+    monkeypatch.setattr(hosting, "is_local", lambda: local)
+    monkeypatch.setattr(hosting, "guards_downloads", guarded)
+    page = 'from dkps_app import widgets\nwidgets.download("Save", lambda: "text", "a.txt")'
+    (button,) = AppTest.from_string(page, default_timeout=60).run().get("download_button")
+    offered = local or guarded
+    assert (not button.proto.disabled, "--shared" not in button.proto.help) == (offered, offered)

@@ -7,8 +7,9 @@ import streamlit as st
 
 from dkps_app import jobs, widgets
 from dkps_app.views.responses.links import query_link
+from dkps_app.views.responses.showing import show_question, show_response
 from dkps_app.views.sidebar.selection import Scope
-from dkps_core.display.change_page import example_rows, markdown
+from dkps_core.display.change_page import markdown
 from dkps_core.formatting.escaping import escape
 from dkps_core.inference.changes.change import Change, diff
 from dkps_core.inference.changes.sentences import MEANINGS
@@ -17,8 +18,6 @@ from dkps_core.plots.changes import change_figure
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
-
-_LONG, _LONGEST = 350, 20_000  # characters
 
 
 def summary(
@@ -93,17 +92,16 @@ def _examples(scope: Scope, change: Change) -> None:
     if study.responses is None or change.examples.empty:
         return
     st.caption("Examples, from the queries that moved furthest. The baseline is on the left.")
-    for row, (query, *_) in zip(change.examples.itertuples(), example_rows(change), strict=True):
+    width: Any = 260 if study.kind == "image" else "stretch"
+    for row in change.examples.itertuples():
         with st.container(border=True):
-            st.markdown(f"**{escape(query, 'markdown')}**")
-            for column, response in zip(st.columns(2), (row.old, row.new), strict=True):
-                if study.kind == "image" and response in study.images:
-                    with column.container(width=260):
-                        widgets.image(study.images[response])
-                else:
-                    box = column.container(
-                        height=180 if len(response) > _LONG else "content", border=False
-                    )
-                    box.text(response[:_LONGEST])
+            if change.paired:
+                show_question(row.query)
+            sides = (row.query, row.old), (row.new_query, row.new)
+            for column, (query, response) in zip(st.columns(2), sides, strict=True):
+                with column.container(width=width):
+                    if not change.paired:
+                        show_question(query)
+                    show_response(study, response)
             if row.query_id in study.query_info.index:
                 query_link(row.query_id)

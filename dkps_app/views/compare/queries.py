@@ -123,7 +123,7 @@ def _pick(table: pd.DataFrame, key: str) -> str:
 
 def _responses(study: Study, query: str, first: str, second: str) -> None:
     st.caption("Click a query above to read the responses to it. Shown now:")
-    show_question(study, query)
+    show_question(study.query_info.at[query, "text"])
     failures = study.failures[study.failures["query"] == query]
     for column, model in zip(st.columns(2), (first, second), strict=True):
         with column:

@@ -25,9 +25,7 @@ def is_chosen(scope: Scope) -> bool:
     if len(study.models) < 3 and not run_columns(study):
         return False
     usual = SERIES if len(study.models) == 1 or is_series(study) else PAIRS
-    kept = widgets.kept(scope.settings, "compare view", usual, [PAIRS, SERIES])
-    options: dict[str, Any] = {"required": True, "label_visibility": "collapsed", **kept}
-    return bool(st.segmented_control("View", [PAIRS, SERIES], **options) == SERIES)
+    return widgets.switch(scope.settings, "compare view", [PAIRS, SERIES], usual) == SERIES
 
 
 def show(scope: Scope) -> None:

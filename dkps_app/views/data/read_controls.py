@@ -28,13 +28,8 @@ def show(record: Record, responses: ResponseSet) -> None:
         st.caption("What is done to the responses. Undo takes it back.")
         chosen = _revisions(responses, now, key)
         if st.form_submit_button("Apply"):
-            _make(
-                {
-                    n: value
-                    for n, value in chosen.items()
-                    if (value or value == "") and value != now.get(n)
-                }
-            )
+            given = {name: value for name, value in chosen.items() if value or value == ""}
+            _make({name: value for name, value in given.items() if value != now.get(name)})
 
 
 def _from_files(now: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -102,7 +97,7 @@ def _revisions(responses: ResponseSet, now: Mapping[str, Any], key: str) -> dict
         ["", *columns],
         None,
         format_func=lambda column: column or "none",
-        placeholder="As it is",
+        placeholder=_shown(now["split_by"]) if "split_by" in now else "As it is",
         help="Tell apart systems that share a model's name. With none, runs under different "
         "settings count as replicates.",
         key=f"split {key}",
@@ -114,8 +109,9 @@ def _revisions(responses: ResponseSet, now: Mapping[str, Any], key: str) -> dict
         placeholder="All",
         key=f"first {key}",
     )
+    hint = "\n".join(now.get("failure_texts", ["One a line"]))
     texts = st.text_area(
-        OPTIONS["failure_texts"].control, placeholder="One a line", height=68, key=f"failed {key}"
+        OPTIONS["failure_texts"].control, placeholder=hint, height=68, key=f"failed {key}"
     )
     return chosen | {"failure_texts": [line.strip() for line in texts.split("\n") if line.strip()]}
 

@@ -29,14 +29,8 @@ def show(experiment: Experiment) -> None:
     tabs = st.tabs(list(drawn))
     with st.container(horizontal=True, vertical_alignment="center"):
         seeds = experiment.seeds
-        seed = st.segmented_control(
-            "Seed shown",
-            seeds,
-            format_func="Seed {}".format,
-            required=True,
-            label_visibility="collapsed",
-            **widgets.kept(workspace().settings, "distill seed shown", seeds[0], seeds),
-        )
+        settings = workspace().settings
+        seed = widgets.switch(settings, "distill seed shown", seeds, format_func="Seed {}".format)
         st.caption(
             "Test embeddings. Beyond two dimensions, each panel is the linear view that best "
             "separates the colours, found on other test rows."

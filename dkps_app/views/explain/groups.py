@@ -4,6 +4,8 @@ import streamlit as st
 
 from dkps_app import widgets
 from dkps_app.views.explain.notes import notes, numbers, remembered
+from dkps_app.views.responses.links import query_link
+from dkps_app.views.responses.showing import show_question, show_response
 from dkps_app.views.sidebar.selection import Scope
 from dkps_app.widgets import kept
 from dkps_core import explain
@@ -17,7 +19,6 @@ from dkps_core.plots.explain_charts import words_figure
 from dkps_core.plots.explain_maps import group_figure
 
 _CHART, _CHOSEN = "explain-groups", "Models of your choice…"
-_LONGEST_SHOWN = 20_000
 
 
 def show(scope: Scope) -> None:
@@ -67,7 +68,7 @@ def _choose(scope: Scope, families: Families) -> list[str]:
             "Models", names, **kept(settings, "explain group", names[:1], names)
         )
     with right:
-        widgets.caption(f"These answer alike: {listing(groups[way], most=12)}.")
+        widgets.caption(f"These answer alike: {listing(groups[way], most=6)}.")
     return list(groups[way])
 
 
@@ -100,12 +101,13 @@ def _examples(scope: Scope, found: TellingWords) -> None:
     examples = found.examples[found.examples["term"] == term]
     for column, example in zip(st.columns(3), examples.itertuples(), strict=False):
         with column.container(border=True, gap="xsmall"):
-            query = scope.study.query_info.loc[example.query, "text"]
-            widgets.caption(f"{example.model}, on {listing([query], width=70)}")
+            show_question(scope.study.query_info.at[example.query, "text"])
+            widgets.caption(example.model)
             before, match, after = (
                 escape(part, "html") for part in (example.before, example.match, example.after)
             )
             marked = f"{before}<mark>{match}</mark>{after}"
             st.html(f'<p style="overflow-wrap: anywhere; margin: 0">{marked}</p>')
             with st.expander("The whole response"):
-                st.text(example.response[:_LONGEST_SHOWN])
+                show_response(scope.study, example.response)
+            query_link(example.query)

@@ -1,7 +1,7 @@
 """What every step fills: a picture, its controls and a few sentences, sized to the screen."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import streamlit as st
 
@@ -86,7 +86,8 @@ class Slide:
         self.words.markdown("\n\n".join(paragraphs))
 
     def slider(self, label: str, options: Sequence[T], default: T) -> T:
-        return self.controls.select_slider(label, options, **keep(label, default, options))
+        tied = widgets.kept(workspace().settings, f"learn {label}", default, options)
+        return self.controls.select_slider(label, options, **tied)
 
     def choice(self, label: str, options: Sequence[str]) -> str:
         with self.controls:
@@ -126,18 +127,7 @@ def fit_to_window() -> dict[str, int]:
 
 def choose(label: str, options: Sequence[str]) -> str:
     """A row of large buttons, of which one is always down."""
-    chosen: str = st.segmented_control(
-        label,
-        options,
-        required=True,
-        label_visibility="collapsed",
-        **keep(label, options[0], options),
-    )
-    return chosen
-
-
-def keep(name: str, default: Any, options: Collection[Any] | None = None) -> dict[str, Any]:
-    return widgets.kept(workspace().settings, f"learn {name}", default, options)
+    return widgets.switch(workspace().settings, f"learn {label}", options)
 
 
 def _zoom(window: dict[str, int]) -> float:

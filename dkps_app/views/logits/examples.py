@@ -55,14 +55,8 @@ _EXAMPLES = {
 def show(settings: dict[str, Any]) -> None:
     """The choice of example, its slider, and the comparison."""
     left, right = st.columns([2, 1], gap="large")
-    names = list(_EXAMPLES)
-    name = left.segmented_control(
-        "Example",
-        names,
-        required=True,
-        wrap=True,
-        **kept(settings, "logits example", names[0], names),
-    )
+    with left:
+        name = widgets.switch(settings, "logits example", _EXAMPLES, wrap=True)
     example = _EXAMPLES[name]
     low, high = example.span
     state = kept(settings, f"logits {name}", example.default, within=example.span)

@@ -16,13 +16,14 @@ from dkps_core.errors import InputError
 if TYPE_CHECKING:
     from dkps_core.readers import Upload
 
+SIZE = "Downloads 8 MB from GitHub."
 _NAME, _SLOT = "misguided-attention", "example"
 
 
-def offer(label: str) -> None:
-    """A button that downloads the example, once, and opens it as a data set."""
+def open_when_ready(asked: bool) -> None:
+    """Download the example once it has been `asked` for, and open it as a data set."""
     space, (title, note) = workspace(), EXAMPLES[_NAME]
-    if st.button(label, type="primary", help="Downloads 8 MB from GitHub."):
+    if asked:
         for id in (id for id, name in space.names.items() if name == title):
             space.open(id)
             st.rerun()

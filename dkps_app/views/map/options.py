@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from dkps_app.views.sidebar.selection import Scope
-from dkps_app.widgets import kept
+from dkps_app.widgets import kept, switch
 from dkps_core.defaults import PAPER_ESTIMATOR
 from dkps_core.display.map_view import (
     CAMPS_ON,
@@ -36,13 +36,11 @@ def chosen_view(scope: Scope) -> MapView:
     """Draw the controls in the current row. The sliders and the orientation are added later."""
     settings = scope.settings
 
-    def choice(widget: Any, label: str, name: str, words: dict[Any, str], **more: Any) -> Any:
+    def choice(label: str, name: str, words: dict[Any, str], **more: Any) -> Any:
         tied = kept(settings, name, getattr(MapView, name), words)
-        return widget(label, list(words), format_func=words.get, **tied, **more)
+        return st.selectbox(label, list(words), format_func=words.__getitem__, **tied, **more)
 
-    shown = choice(
-        st.segmented_control, "Show", "outline", KINDS, required=True, label_visibility="collapsed"
-    )
+    shown = switch(settings, "outline", KINDS, format_func=KINDS.get)
     colour_by, fixed = _colour(scope), shown in ("regions", "neighbours")
     paper = shown != "regions" and st.toggle(
         "As in the paper",
@@ -53,7 +51,6 @@ def chosen_view(scope: Scope) -> MapView:
     estimator = PAPER_ESTIMATOR if paper else {"missing": scope.missing}
     with st.popover("Options"), st.container(width=270):
         redraw = choice(
-            st.selectbox,
             "Resample",
             "redraw",
             _REDRAWS,
@@ -61,7 +58,6 @@ def chosen_view(scope: Scope) -> MapView:
             help="The paper's three settings (Figures 1 to 3). The rest is held fixed.",
         )
         method = choice(
-            st.selectbox,
             "Method",
             "method",
             _METHODS,
@@ -69,7 +65,6 @@ def chosen_view(scope: Scope) -> MapView:
             help="Classical scaling has one answer. The paper's theorems are about raw stress.",
         )
         scale = choice(
-            st.selectbox,
             "Scale of the distances",
             "scale",
             _SCALES,

@@ -26,7 +26,7 @@ _COLUMNS = {
 def profile(scope: Scope, view: MapView) -> None:
     """Of the model that was selected last."""
     if not view.selected:
-        st.caption("Click a model to see who it answers like. Drag to zoom, for more names.")
+        st.caption("Click a model to see who it answers like. Zoom in for more names.")
         return
     model, near = view.selected[-1], view.neighbours
     with st.container(border=True, key="selected"), st.spinner("Reading its responses…"):
@@ -92,6 +92,6 @@ def _responses(scope: Scope, view: MapView, model: str) -> None:
     tied = widgets.kept(scope.settings, "map query", order[0], words)
     query = str(st.selectbox(label, order, format_func=words.__getitem__, **tied))
     with st.container(height=480, border=False):
-        show_question(study, query)
+        show_question(study.query_info.at[query, "text"])
         query_link(query)
         show_responses(study, study.cell(model, query))

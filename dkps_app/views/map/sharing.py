@@ -8,6 +8,7 @@ import streamlit as st
 from dkps_app import widgets
 from dkps_app.live.channel import current
 from dkps_app.snippet import snippet
+from dkps_app.state import workspace
 from dkps_app.views.sidebar.selection import Scope
 from dkps_core.display.map_frame import points_only
 from dkps_core.display.map_view import MapView
@@ -19,7 +20,7 @@ _MENU = "download menu"
 
 def sharing(scope: Scope, view: MapView) -> None:
     """Each of these reads the view when it is clicked, since the sliders move without a rerun."""
-    dataset = scope.dataset
+    dataset, options = scope.dataset, workspace().record.options
 
     def now() -> MapView:
         return current(view, scope.settings)
@@ -32,7 +33,7 @@ def sharing(scope: Scope, view: MapView) -> None:
         from dkps_app.report.building import Subject, report  # Plotly is slow to import
 
         subject = Subject(
-            dataset.name, dataset.note, scope.filter, scope.cautions, dataset.responses
+            dataset.name, dataset.note, scope.filter, scope.cautions, dataset.responses, options
         )
         return report(now(), subject, quotes=quotes)
 

@@ -40,7 +40,8 @@ def show(scope: Scope, question: Question) -> None:
         return
     widgets.sentence(result.validation.verdict)
     notes = [note for note in result.caveats if note not in scope.cautions]
-    widgets.caveats(notes[:2])
+    first = [note for note in notes if note not in study.caveats][:2]
+    widgets.caveats(first)
     panels = [*st.columns(2), *st.columns(2)]
     with panels.pop(0 if result.predictions else 3):
         _predictions(result)
@@ -48,7 +49,7 @@ def show(scope: Scope, question: Question) -> None:
         widgets.chart(held_out_figure(result), "held-out")
     with panels[2]:
         _errors(result)
-    widgets.caveats(notes[2:])
+    widgets.caveats(note for note in notes if note not in first)
     _method(result)
     with panels[1]:
         if study.select(models=result.validation.models).counts.all(axis=0).any():

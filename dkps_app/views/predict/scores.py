@@ -53,8 +53,8 @@ def _type(dataset: Dataset, target: str | None) -> None:
             hide_index=True,
             height=_ROW_PIXELS * (1 + min(len(shown), _MOST_ROWS)) + 3,
             column_config={
-                "model": st.column_config.TextColumn("Model", width="large"),
-                "value": st.column_config.TextColumn("Score or class", width=150),
+                "model": st.column_config.TextColumn("Model", width=200),
+                "value": st.column_config.TextColumn("Score or class", width=110),
             },
             key=f"typed {dataset.id} {target} {hash(tuple(shown.items()))}",
         )

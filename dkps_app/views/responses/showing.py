@@ -1,8 +1,7 @@
 """Questions and responses on a page: whole, legible, folded where long, and inert."""
 
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import streamlit as st
@@ -20,10 +19,8 @@ _FOLDED_CHARACTERS, _FOLDED_LINES = 300, 5
 _PICTURES_ACROSS = 3
 
 
-def show_question(study: Study, query: str) -> None:
-    """The whole question. Call it before `show_responses`, whose styles it brings."""
-    st.html(Path(__file__).with_suffix(".css"))
-    st.html(_folded(str(study.query_info.at[query, "text"]), "dkps-question", markdown=False))
+def show_question(text: object) -> None:
+    st.html(_folded(str(text), "dkps-question", markdown=False))
 
 
 def show_responses(study: Study, rows: pd.DataFrame, named: str | None = None) -> None:
@@ -42,24 +39,25 @@ def show_responses(study: Study, rows: pd.DataFrame, named: str | None = None) -
         with columns[at % len(columns)] if columns else st.container(gap="xxsmall"):
             if notes:
                 widgets.caption(" · ".join(notes))
-            if study.kind == "image":
-                widgets.image(study.images[row["response"]])
-            else:
-                st.html(_response(row))
+            show_response(study, row["response"], row.get("conversation"), row.get("original"))
 
 
-def _response(row: pd.Series) -> str:
-    text = str(row["response"])
-    turns = turns_of(text, row.get("conversation"))
+def show_response(study: Study, response: str, conversation: Any = None, saved: Any = None) -> None:
+    """`conversation` and `saved` are the columns that its row may have."""
+    if study.kind == "image" and response in study.images:
+        widgets.image(study.images[response])
+        return
+    text = str(response)
+    turns = turns_of(text, conversation)
     parts = [
         f"<small>{turn.speaker.capitalize()}</small>"
         + _folded(turn.text, "dkps-response", markdown=turn.speaker != "tool call")
         for turn in turns
     ] or [_folded(text, "dkps-response", markdown=True)]
-    if isinstance(saved := row.get("original"), str):
+    if isinstance(saved, str):
         whole = escape(saved[:_LONGEST], "html")
         parts.append(f"<details><summary>As it was saved</summary><pre>{whole}</pre></details>")
-    return f'<div class="dkps-answer">{"".join(parts)}</div>'
+    st.html(f'<div class="dkps-answer">{"".join(parts)}</div>')
 
 
 def _folded(text: str, kind: str, *, markdown: bool) -> str:

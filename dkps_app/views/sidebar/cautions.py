@@ -1,6 +1,5 @@
 """The lines above a page's picture that say what its answer rests on, and why it may be unsafe."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -8,7 +7,7 @@ import streamlit as st
 from dkps_app import jobs, widgets
 from dkps_app.background import is_running
 from dkps_app.datasets import vectors
-from dkps_app.datasets.record import CHECK, CHECKING, health_of
+from dkps_app.datasets.checking import CHECK, CHECKING, health_of
 from dkps_app.state import workspace
 from dkps_app.views.sidebar.selection import Scope
 from dkps_core.caveats import Caveat, of_kind
@@ -63,11 +62,9 @@ def _problems(scope: Scope) -> list[Caveat]:
         return []
     if dataset.preview and scope.study.whole and is_running(record.jobs.get(vectors.SLOT)):
         return []  # the check would slow the first map down, and the page reruns once that is whole
-    if scope.filter and scope.study.responses is not None:
-        responses, options = replace(scope.study.responses, studies=(scope.study,)), record.options
-        if len(responses.query_info) < len(dataset.responses.query_info):
-            options.pop("queries", None)  # those that the filter leaves out are not absent
-        key, check = (scope.study, ascii(options)), partial(health_of, responses, options)
+    if scope.filter:
+        key = scope.study, ascii(record.options)
+        check = partial(health_of, dataset.responses, record.options, scope.study)
         health = jobs.result(
             CHECK, key, CHECKING, lambda _: check(), patience=_PATIENCE, stop_label=None
         )

@@ -11,8 +11,9 @@ import streamlit as st
 from dkps_app import jobs, widgets
 from dkps_app.background import Job, is_running
 from dkps_app.datasets import vectors
+from dkps_app.datasets.checking import CHECK
 from dkps_app.datasets.dataset import Dataset
-from dkps_app.datasets.record import CHECK, Record
+from dkps_app.datasets.record import Record
 from dkps_app.state import FINISHED_ONLY, workspace
 from dkps_app.views.sidebar import embedding_choice
 from dkps_app.views.sidebar.embedding_choice import Facts, button, facts_about, wait_for
