@@ -16,11 +16,35 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 APP = (sys.executable, "-m", "dkps_app", "app", "--no-browser")
 
-_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking")
-_IDLE = """() => document.querySelector('[data-testid="stApp"]')
-    ?.getAttribute('data-test-script-state') === 'notRunning'
+_FLAGS = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    # Nothing but loopback can be reached.
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE ::1",
+)
+# A run that the page has asked for does not show as running until the server answers.
+_WATCH_SOCKET = """() => {
+  if (window.socketNews) return;
+  const RERUN = 0x5a; // the first byte of that request
+  const { send } = WebSocket.prototype;
+  const heard = () => (window.socketNews = { awaited: false, at: performance.now() });
+  WebSocket.prototype.send = function (message) {
+    if (message[0] === RERUN) socketNews.awaited = true;
+    this.addEventListener("message", heard);
+    send.call(this, message);
+  };
+  heard();
+}"""
+_SETTLED = f"""(call) => {{
+  ({_WATCH_SOCKET})();
+  call.at ??= performance.now();
+  return !socketNews.awaited && performance.now() - Math.max(call.at, socketNews.at) > 100
+    && document.querySelector('[data-testid="stApp"][data-test-script-state="notRunning"]')
     && document.querySelector('[data-testid="stMain"] [data-testid="stElementContainer"]')
-    && !document.querySelector('[data-testid="stSkeleton"], [data-stale="true"]')"""
+    && !document.querySelector('[data-testid="stSkeleton"], [data-stale="true"]');
+}}"""
 
 # Without a GPU, one spinner takes a whole core. Tests add this script to each page, to stop them.
 NO_ANIMATION = """{
@@ -86,10 +110,8 @@ def chromium() -> Iterator[Browser]:
 
 
 def settle(page: Page) -> None:
-    """Wait until the page's script has run to its end and stayed there for a moment."""
-    for _ in range(2):
-        page.wait_for_timeout(200)
-        page.wait_for_function(_IDLE, timeout=120_000)
+    """Wait until the page's script has run to its end, and the server has been silent a moment."""
+    page.wait_for_function(_SETTLED, arg={}, polling=30, timeout=120_000)
 
 
 def wait_for_map(page: Page, **state: int) -> None:

@@ -2,6 +2,7 @@
 
 from benchmarks.driving import settle
 
+PHONE = {"viewport": {"width": 390, "height": 750}, "has_touch": True, "is_mobile": True}
 _STILL = """() => document.getAnimations().every(
   (motion) => motion.playState !== "running" || motion.effect.getTiming().iterations === Infinity
 )"""

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect
 
@@ -5,6 +7,9 @@ from benchmarks.driving import NO_ANIMATION, chromium, find_chromium, serving, s
 from tests.conftest import need
 
 expect.set_options(timeout=60_000)
+
+DESKTOP = {"width": 1366, "height": 900}
+_MEDIA = {"color_scheme": "light", "reduced_motion": "reduce"}  # a glide costs more than all else
 
 
 @pytest.fixture(scope="session")
@@ -21,36 +26,64 @@ def server(browser):
         yield running.url
 
 
-def _visiting(browser, server):
-    """`visit("/data")` opens a page as a new visitor.
+@pytest.fixture(scope="session")
+def idle_tabs():
+    """Tabs that earlier tests have left. One that has compiled the app's scripts opens a page in
+    under half the time."""
+    return []
+
+
+def _new_tab(browser, **options):
+    context = browser.new_context(**options)
+    context.set_default_timeout(60_000)
+    context.add_init_script(NO_ANIMATION)
+    # Streamlit remembers there whether the sidebar is open.
+    context.add_init_script('location.protocol === "http:" && localStorage.clear()')
+    return context.new_page()
+
+
+def _visiting(browser, server, idle_tabs):
+    """`visit("/data")` opens a page as a new visitor. `options` are those of a browser context.
 
     Afterwards, no visitor may have met a traceback or a script error, or asked for anything
-    outside the app. Such a request is blocked.
+    outside the app.
     """
-    contexts, faults = [], []
+    faults = []
 
-    def open_as_new_visitor(path="/?data=demo-text", url=server, **options):
-        context = browser.new_context(**{"viewport": {"width": 1366, "height": 900}, **options})
-        context.set_default_timeout(60_000)
-        context.add_init_script(NO_ANIMATION)
-        contexts.append(context)
+    def leave(page, reusable):
+        for tab in page.context.pages:
+            faults.extend(tab.get_by_test_id("stException").all_inner_texts())
+            if tab is not page:
+                tab.close()
+        if page.is_closed() or not reusable:
+            return page.context.close()
+        page.goto("about:blank")
+        page.context.clear_cookies()
+        return idle_tabs.append(page)
 
-        def block(route):
-            faults.append(f"request for {route.request.url}")
-            route.abort()
+    def open_as_new_visitor(path="/?data=demo-text", url=server, viewport=DESKTOP, **options):
+        media = {name: options.pop(name, usual) for name, usual in _MEDIA.items()}
+        page = idle_tabs.pop() if idle_tabs and not options else _new_tab(browser, **options)
+        page.set_viewport_size(viewport)
+        page.emulate_media(**media)
+        leaving.callback(leave, page, reusable=not options)
 
-        context.route(lambda address: not address.startswith(url), block)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(f"script error: {error}"))
+        def on_request(request):
+            if not request.url.startswith((url, "data:", "blob:", "file:")):
+                faults.append(f"request for {request.url}")
+
+        def on_error(error):
+            faults.append(f"script error: {error.error}")
+
+        for event, listener in (("request", on_request), ("weberror", on_error)):
+            page.context.on(event, listener)
+            leaving.callback(page.context.remove_listener, event, listener)
         page.goto(url + path)
         settle(page)
         return page
 
-    yield open_as_new_visitor
-    for context in contexts:
-        for page in context.pages:
-            faults += page.get_by_test_id("stException").all_inner_texts()
-        context.close()
+    with ExitStack() as leaving:
+        yield open_as_new_visitor
     assert not faults
 
 

@@ -33,7 +33,7 @@ def test_clicks_choose_a_pair_again_and_again_and_a_query(visit):
     expect(twins).to_be_visible()
     settle(page)
 
-    shown = page.get_by_test_id("stMain").locator(".dkps-question").first
+    shown = page.get_by_test_id("stMain").locator(".dkps-question").last
     first_query = shown.inner_text()
     page.get_by_test_id("stDataFrame").last.click(position={"x": 100, "y": 125}, delay=100)
     expect(shown).not_to_have_text(first_query)

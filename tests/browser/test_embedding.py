@@ -3,6 +3,7 @@ import os
 import re
 import signal
 
+import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 from benchmarks.driving import serving, settle, wait_for_map
 from dkps_app.cli import main
 from tests.browser.actions import download, options, press, upload
+from tests.browser.pictures import points, slide
 from tests.embedding_support import Gate, embedding_server, table
 
 
@@ -52,8 +54,9 @@ def test_a_data_set_grows_outlasts_a_kill_and_has_nothing_embedded_twice(visit, 
             page.locator("#dkps-m").fill("7")
             expect(page).to_have_url(re.compile(r"\bm=7"))
             link = "/" + page.url.split("/", 3)[3]
+            link += '&paper=true&turn=37&selected=["renamed"]&map+query=query+150'
             os.kill(first.pid, signal.SIGKILL)
-            page.close()
+            page.goto("about:blank")
 
         # The request that the kill left unanswered is the only one that may be sent again.
         answered = [text for request in mock.requests for text in request["input"]][:256]
@@ -63,15 +66,19 @@ def test_a_data_set_grows_outlasts_a_kill_and_has_nothing_embedded_twice(visit, 
             page = visit(link, url=second.url)
             expect(page.locator("#dkps-m")).to_have_attribute("max", "200")
             expect(page.locator("#dkps-m")).to_have_value("7")
-            page.locator("#dkps-m").fill("200")
-            wait_for_map(page, m=200)
+            expect(page.get_by_text("Embedding: served")).to_be_visible()
+            slide(page, m=200)
+            expect(page.locator(".dkps-question")).to_have_text("query 150")
+            across, up = np.diff(points(page), axis=0)[0]
+            assert_allclose(up / across, np.tan(np.radians(37)), rtol=1e-3)
             press(page.get_by_role("button", name="Download and share"))
             shown = pd.read_csv(download(page, "Distances (D)"), index_col="model")
-            page.close()
+            page.goto("about:blank")
         answered += [text for request in mock.requests for text in request["input"]]
         assert sorted(answered) == sorted(rows["response"])
 
         flags = ["--rename", "model 0=renamed", "--embedder", "served", "--endpoint", mock.url]
+        flags.append("--no-correct-noise")
         command = CliRunner().invoke(main, ["map", *map(str, files), *flags, "--json"])
     expected = json.loads(command.stdout)
     names = expected["models"]

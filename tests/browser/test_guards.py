@@ -124,8 +124,6 @@ def test_markup_shows_as_typed_on_every_page_and_in_the_report(visit, awkward, t
             assert_every_row_is_named(page)
         look_at_everything(page)
 
-    page.context.unroute_all()
-    page.context.set_offline(True)
     page.goto(report.as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(awkward.name)
     assert_every_row_is_named(page)
@@ -179,7 +177,7 @@ def test_a_shared_server_reads_no_path_calls_no_address_and_loads_no_model(visit
             press(page.get_by_role("button", name="The responses as read"))
         assert b"reply 0 of number 1" in saved.value.path().read_bytes()
         assert [tab.request.get(saved.value.url).status for tab in (page, stranger)] == [200, 403]
-        stranger.close()
+        stranger.goto("about:blank")
         page.get_by_role("link", name="Predict").click()
         press(page.get_by_text("Place a new model"))
         settle(page)
@@ -192,6 +190,6 @@ def test_a_shared_server_reads_no_path_calls_no_address_and_loads_no_model(visit
         press(page.get_by_text("Language models"))
         settle(page)
         assert page.get_by_test_id("stTextInput").count() == 0
-        page.close()
+        page.goto("about:blank")
         assert mock.requests == []
         assert not (tmp_path / "data").exists()

@@ -59,7 +59,7 @@ def shared_page(module_visit):
 
 @pytest.fixture
 def page(shared_page):
-    shared_page.emulate_media(reduced_motion="reduce")  # a glide costs more than all else
+    shared_page.emulate_media(reduced_motion="reduce")
     slide(shared_page, n=17, m=20, r=5)
     shared_page.evaluate("() => { dkpsLive.picture.resetZoom(); dkpsLive.picture.paint(); }")
     return shared_page
@@ -289,7 +289,7 @@ def test_a_silent_server_is_said_and_a_restarted_one_reopens_the_view(page):
 
 def test_an_upload_maps_as_the_command_does_and_outlives_a_bad_file(visit, shared_data, tmp_path):
     path = shared_data / "replicates" / "jhu_9_models" / "responses.parquet"
-    page = visit(reduced_motion="reduce")
+    page = visit()
     upload(page, path)
     wait_for_map(page, n=9)
     expect(page.get_by_text("Preview").first).to_be_visible()

@@ -28,7 +28,7 @@ TOPICS = {
 
 
 def responses():
-    """Eight models in two families, each with its own mix of three topics."""
+    """Eight models in two families, each with its own mix of three topics. Three are cut off."""
     rng, words = np.random.default_rng(3), np.array([text.split() for text in TOPICS.values()])
     rows = []
     for i in range(8):
@@ -37,7 +37,8 @@ def responses():
             chosen = words[rng.choice(3, 30, p=mix), rng.choice(10, 30, p=favoured)]
             answer = f"This is what it was about: {' and the '.join(chosen)}."
             rows.append((f"model {i}", f"Tell me story number {j}.", answer, "AB"[i % 2]))
-    return pd.DataFrame(rows, columns=["model", "query", "response", "family"])
+    table = pd.DataFrame(rows, columns=["model", "query", "response", "family"])
+    return table.assign(finish_reason=np.where(table["model"] < "model 3", "length", "stop"))
 
 
 def dots_of_svg(text):
@@ -109,6 +110,7 @@ def assert_exports_show_the_screen(page, folder, monkeypatch, models):
 
     press(page.get_by_role("button", name="Python for this view"))
     code = page.get_by_role("dialog").locator("code").filter(has_text="import").inner_text()
+    expect(page.get_by_role("button", name="Coordinates", include_hidden=True)).to_be_hidden()
     (folder / "study.dkps").write_bytes(download(page, "Download study.dkps").read_bytes())
     monkeypatch.chdir(folder)
     monkeypatch.setattr(go.Figure, "show", lambda figure: None)
@@ -119,7 +121,7 @@ def assert_exports_show_the_screen(page, folder, monkeypatch, models):
 
 def test_every_export_is_the_screen_of_its_own_tab(visit, tmp_path, monkeypatch):
     (table := responses()).to_csv(file := tmp_path / "stories.csv", index=False)
-    models, first = table["model"].unique().tolist(), visit(reduced_motion="reduce")
+    models, first = table["model"].unique().tolist(), visit()
     upload(first, file)
     wait_for_map(first, n=8)
     settle(first)
@@ -154,3 +156,9 @@ def test_every_export_is_the_screen_of_its_own_tab(visit, tmp_path, monkeypatch)
     report = assert_exports_show_the_screen(second, tmp_path, monkeypatch, models)
     assert "Filtered to 7 of 8 models (without “model 2”)" in report
     assert "7 models gave 42 responses" in report
+    for page, caution in (
+        (first, r"18 [^.]*, from 3 models"),
+        (second, r"12 [^.]*, from 2 models"),
+    ):
+        expect(page.locator(".st-key-cautions")).to_contain_text(re.compile(caution))
+    assert set(re.findall(r"(\d+) responses[^.<]* cut off", report)) == {"12"}

@@ -6,7 +6,7 @@ from tests.browser.pictures import PLOT, labels, traces
 
 
 def test_from_a_model_to_a_query_to_its_camps_on_the_map(visit):
-    page = visit('/?data=demo-text&selected=["smoking"]', reduced_motion="reduce")
+    page = visit('/?data=demo-text&selected=["smoking"]')
     question = page.locator(".dkps-question").inner_text()
     press(page.get_by_text("All responses to this query"))
     expect(page.get_by_text("Read every response")).to_be_visible()

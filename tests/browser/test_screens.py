@@ -9,12 +9,11 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from benchmarks.driving import APP, settle
-from tests.browser.actions import download, press, upload
+from tests.browser.actions import PHONE, download, press, upload
 from tests.conftest import need
 from tests.embedding_support import table
 
 LOW_CONTRAST = Path(__file__).with_name("low_contrast.js").read_text()
-PHONE = {"viewport": {"width": 390, "height": 750}, "has_touch": True, "is_mobile": True}
 
 
 def test_the_first_screen_leads_on_and_the_dark_themes_text_has_contrast(visit, tmp_path):
@@ -80,4 +79,4 @@ def test_the_owner_over_ipv6_is_told_of_a_full_disk_and_outlasts_a_restart(visit
         expect(refusal).to_have_count(0)
         settle(page)
         assert b"Adelaide" in download(page, "The responses as read").read_bytes()
-        page.close()
+        page.goto("about:blank")

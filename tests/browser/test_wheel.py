@@ -6,6 +6,7 @@ import site
 import subprocess
 import sys
 import venv
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from playwright.sync_api import expect
 
 from benchmarks.driving import serving
 from dkps_app.page import PAGES
+from tests.browser.actions import PHONE
 from tests.conftest import ROOT
 
 
@@ -84,3 +86,10 @@ def test_every_page_opens_from_a_cold_deep_link(installed, visit, name):
     assert page.get_by_test_id("stException").all_inner_texts() == []
     if name == "Distill":  # it trains only when asked
         expect(page.get_by_role("button", name="Stop")).to_have_count(0)
+    if name == "Convergence":  # Figure 3 has a title under each of its panels
+        chart = page.locator(".js-plotly-plot").nth(2)
+        page.set_viewport_size(PHONE["viewport"])
+        page.wait_for_function("chart => chart._fullLayout.width < 390", arg=chart.element_handle())
+        titles = [title.bounding_box() for title in chart.locator("text", has_text="at m =").all()]
+        assert len(titles) > 1
+        assert all(left["x"] + left["width"] < right["x"] for left, right in pairwise(titles))

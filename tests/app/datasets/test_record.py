@@ -4,7 +4,8 @@ import io
 import json
 import random
 import shutil
-import threading
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -23,6 +24,17 @@ from dkps_core.store.study_file import write_study
 from tests.embedding_support import Counting, Gate, all_vectors, embedding_server, table
 
 STORED = Path(__file__).parent / "version-1"
+RENAME = """
+import sys
+from pathlib import Path
+from dkps_app.datasets import edits, library
+
+record = library.Library(Path(sys.argv[1])).records[sys.argv[2]]
+record.refresh()
+print("ready", flush=True)
+sys.stdin.read()
+record.apply(edits.rename("b", "y"))
+"""
 
 
 def csv(name, models, tag="", queries=3):
@@ -256,21 +268,26 @@ def test_the_first_stored_form_opens_whole(tmp_path):
     assert json.loads((STORED / "sets" / record.id / storage.MANIFEST).read_text())["version"] == 1
 
 
-def test_two_servers_on_one_folder_keep_each_others_edits(library, monkeypatch):
-    """The second renames while the first is still reading a file that it adds."""
+@pytest.mark.slow
+def test_two_processes_on_one_folder_keep_each_others_edits(library, monkeypatch):
+    """The second renames while the first is about to write the recipe with a file that it adds."""
     first = create(library, csv("r.csv", "abc"))
     second = restarted(first)
-    renaming = threading.Thread(target=second.apply, args=(edits.rename("b", "y"),))
+    command = [sys.executable, "-c", RENAME, library.root, first.id]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        assert other.stdout.readline().strip() == b"ready"
 
-    def slowly(*arguments, real=storage.save):
-        if renaming.ident is None:
-            renaming.start()
-            renaming.join(0.5)
-        return real(*arguments)
+        def slowly(*arguments, real=storage.save):
+            other.stdin.close()
+            # With no lock, the other has written its recipe by then.
+            deadline = time.monotonic() + 1
+            while len(storage.load(first.folder).edits) < 2 and time.monotonic() < deadline:
+                time.sleep(0.02)
+            return real(*arguments)
 
-    monkeypatch.setattr(storage, "save", slowly)
-    first.apply(edits.add([csv("s.csv", "d")]))
-    renaming.join()
+        monkeypatch.setattr(storage, "save", slowly)
+        first.apply(edits.add([csv("s.csv", "d")]))
+    assert other.returncode == 0
     for record in (first, second, restarted(first)):
         assert sorted(settled(record).study.models) == ["a", "c", "d", "y"]
 
