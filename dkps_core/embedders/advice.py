@@ -106,12 +106,15 @@ def mismatches(responses: "ResponseSet", settings: Mapping[str, Any]) -> list[Ca
     texts, faults = responses.table["response"], []
     if is_english_only(str(settings["name"])) and not settings.get("spell"):
         count = count_other_scripts(texts.tolist())
-        if count >= OTHER_SCRIPTS * len(texts) or (count and needs_spelling(responses)):
-            faults.append(
-                f"{listing([short_name(settings)])} reads English only, and {count:,} of "
-                f"{counted(len(texts), 'response')} are in other scripts or emoji, which it can "
-                f"hardly tell apart. `words` reads any text, and {MULTILINGUAL} 50 languages."
-            )
+        text = (
+            f"{listing([short_name(settings)])} reads English only, and {count:,} of "
+            f"{counted(len(texts), 'response')} are in other scripts or emoji, which it can "
+            f"hardly tell apart. `words` reads any text, and {MULTILINGUAL} 50 languages."
+        )
+        if count >= OTHER_SCRIPTS * len(texts):
+            faults.append(text)
+        elif count and needs_spelling(responses):  # too few to keep a gate from passing
+            return [Caveat("few_unread", text)]
     if settings.get("type") == "one-hot":
         answers = {choice(text) for text in texts.unique()}
         if unknown := sorted(answers - set(settings["choices"])):

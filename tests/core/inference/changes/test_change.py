@@ -381,3 +381,16 @@ def test_a_few_answers_that_are_cut_short_are_a_doubt_and_a_few_open_endings_are
         return kinds(diff(old, new.assign(response=cut), tolerate={"score": 0.5}).doubts)
 
     assert (doubts(17), doubts(-1)) == (["gross_move"], [])
+
+
+@pytest.mark.parametrize(("emoji", "status"), [(1, "steady"), (12, "unsure")])
+def test_an_english_embedder_is_a_doubt_only_where_many_answers_are_beyond_it(emoji, status):
+    sides = [
+        run(seed).assign(
+            model=name, response=lambda t, sign=sign: t["response"].mask(t.index < emoji, sign)
+        )
+        for seed, name, sign in ((0, "old", "👍"), (2, "new", "👎"))
+    ]
+    study = dkps.embed(dkps.read_responses(pd.concat(sides)), embedder="quick")
+    assert any("emoji" in note for note in study.caveats)
+    assert dkps.diff(study, "old", "new").status == status
