@@ -30,10 +30,12 @@ def details(tracks: Sequence[Track], order: str) -> list[str]:
             own = [" ".join([f"{listing([track.model])}, {track.status}: {_verdict(track)}", *own])]
         lines += own
     runs = tracks[0].runs.index
+    if len(tracks) == 1 == len(runs):
+        return lines
     if not order:
         return [*lines, "The runs have no order, so each was compared with the rest."]
     span = f", from {_name(tracks[0], runs[0])} to {_name(tracks[0], runs[-1])}" * (
-        len(tracks) == 1 < len(runs)
+        len(tracks) == 1
     )
     return [*lines, f"The runs are ordered {order}{span}."]
 
