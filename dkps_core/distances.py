@@ -66,6 +66,11 @@ class UsableQueries:
             return mean_squares(self.study)
         return Squares(self.smoothed.parts.plain, self.smoothed.parts.floor)
 
+    def share_dropped(self, whole: Study) -> float:
+        """The share of the responses of `whole` that answer the dropped queries."""
+        sizes = whole.counts.sum(axis=0)
+        return float(sizes[whole.query_info.index.isin(self.dropped)].sum() / sizes.sum())
+
     def require_every_distance(self) -> None:
         """Refuse a study in which some pair has no distance."""
         if self.apart:

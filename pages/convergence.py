@@ -11,7 +11,7 @@ VIEWS = {
     "The theorems' condition": experiments.show_condition,
 }
 
-page.setup("Convergence", "How does the error fall, and what should I collect next?")
+page.setup("Convergence", "How much would more data steady the map?")
 scope = page.scope(needs_map=False)  # the planner can say how to fill the gaps
 view = switch(scope.settings, "convergence view", VIEWS)
 with page.refusals():

@@ -11,7 +11,7 @@ from dkps_app.widgets import kept
 TEMPERATURES = (0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 FIRST, REST = "Training a teacher and its students", "Training the other seeds and dimensions"
 
-page.setup("Distill", "Which loss keeps the teacher's representation?", with_data=False)
+page.setup("Distill", "Which training loss makes a student most like its teacher?", with_data=False)
 settings = workspace().settings
 tasks = list(distill_task.ABOUT)
 name = st.sidebar.selectbox("Task", tasks, **kept(settings, "distill task", tasks[0], tasks))
@@ -45,7 +45,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if st.button("Train", type="primary") or reloaded:
         asked = settings.private["distill request"] = request
     if asked is None:
-        st.caption("A teacher and three students, for each seed. The first seed takes seconds.")
+        st.caption("Trains a small teacher network and three students here. It takes seconds.")
     elif asked != request:
         st.caption("Below are the earlier settings' results. Press Train to use the new ones.")
 

@@ -13,7 +13,7 @@ QUESTIONS = {
     "survives": ("Is it only formatting?", variants.show),
 }
 
-page.setup("Explain", "Why do the models lie where they do?")
+page.setup("Explain", "What puts each model where it is on the map?")
 scope = page.scope()
 # Tabs would compute every answer on every run.
 question = switch(scope.settings, "explain view", QUESTIONS, format_func=lambda q: QUESTIONS[q][0])

@@ -16,7 +16,7 @@ SOURCES: dict[str, Callable[[View], None]] = {
     "Language models": language.show,
 }
 
-page.setup("Logits", "Do close outputs mean alike representations?", with_data=False)
+page.setup("Logits", "Are models with close outputs also alike inside?", with_data=False)
 settings = workspace().settings
 source = st.sidebar.radio(
     "Models", list(SOURCES), **kept(settings, "logits source", "Small examples", SOURCES)

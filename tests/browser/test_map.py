@@ -265,7 +265,7 @@ def test_the_map_is_drawn_and_follows_its_sliders_without_plotly_or_its_route(sh
         )
         assert 150 < blue < 4 * np.pi * 5.5**2  # the four dots of the first theme
         page.locator("#dkps-m").fill("7")
-        expect(page.get_by_text("in a resample of 7 queries")).to_be_visible()
+        expect(page.get_by_text("when 7 queries × 5 replicates")).to_be_visible()
         page.wait_for_url("**m=7*", wait_until="commit")
         page.unroute_all(behavior="ignoreErrors")
 

@@ -28,8 +28,8 @@ def _words(slide: Slide, example: WorkedExample) -> None:
     _table(slide, cells.rename(columns="{}…".format))
     n, m = cells.shape
     slide.say(
-        "We told a small language model “I am a sailor”, “I am a diver”, and so on. That makes "
-        f"**n = {n} models**.",
+        "We told a small language model “I am a sailor”, “I am a diver”, and so on. Each opening "
+        f"counts as a model of its own, so there are **n = {n} models**.",
         f"Each finished **m = {m} queries** with one of three words, "
         f"**r = {len(example.vectors) // n} times**. These are its real responses.",
     )

@@ -47,7 +47,10 @@ def choose(scope: Scope) -> Question:
         )
     targets = target_columns(study)
     if not targets:
-        widgets.info("These models have no score or class to learn from. Give those that you know.")
+        widgets.info(
+            "These models have no score or class to learn from. Enter one below for each model "
+            "that you know it for, and the rest will be predicted."
+        )
         scores.report(scope.dataset)
         scores.give(scope.dataset, None)
         st.stop()

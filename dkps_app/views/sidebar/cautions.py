@@ -18,7 +18,7 @@ from dkps_core.errors import counted
 
 _PATIENCE = 0.2
 _MOST_FINDINGS = 2
-_NOTABLE_LOSS = 0.1  # of the queries
+_NOTABLE_LOSS = 0.1  # of the responses
 
 
 def show(scope: Scope, used: UsableQueries | None) -> tuple[Caveat, ...]:
@@ -40,15 +40,16 @@ def _embedder(scope: Scope) -> None:
     embedder, dataset = scope.study.provenance.get("embedder"), scope.dataset
     name = short_name(embedder) if dataset.chosen or dataset.preview else ""
     if line := f"{dataset.chosen * (name != 'quick')} {what_it_sees(embedder)}".strip():
-        colour, role = ("orange", "Preview") if dataset.preview else ("gray", "Embedded")
-        st.caption(f":{colour}-badge[{role} by {name}] {line}" if name else line)
+        colour, role = ("orange", "Preview embedder") if dataset.preview else ("gray", "Embedder")
+        st.caption(f":{colour}-badge[{role}: {name}] {line}" if name else line)
 
 
 def _queries(scope: Scope, used: UsableQueries | None) -> list[Caveat]:
     found = [*of_kind(scope.study.caveats, "partly_embedded")]
     if used is not None and used.smoothed is not None:
         found += used.smoothed.overlap.caveats[:1]
-    elif used is not None and len(used.dropped) >= _NOTABLE_LOSS * (m := len(scope.study.queries)):
+    elif used is not None and used.share_dropped(scope.study) >= _NOTABLE_LOSS:
+        m = len(scope.study.queries)
         who = "every model" if used.missing == "drop" else "two or more models"
         kept = f"{m - len(used.dropped):,} of {counted(m, 'query')}"
         found.append(Caveat("few_queries", f"This rests on {kept}: those that {who} answered."))

@@ -151,7 +151,7 @@ def test_other_scripts_get_the_multilingual_model(asked):
 
 def test_multiple_choice_gets_one_hot_vectors():
     panel = Panel(response_set(table().assign(response=list("ABCD") * 15)))
-    assert "Embedded by one-hot" in panel.text
+    assert "Embedder: one-hot" in panel.text
     assert not panel.dataset.preview
     assert panel.dataset.study.provenance["embedder"]["choices"] == list("abcd")
 
