@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import psutil
 from playwright.sync_api import Browser, Page
@@ -30,10 +30,12 @@ _EMPTY_FLAGS = (
 )
 # A jump is to a value that the browser has not been sent, so each takes a trip to the server.
 _MOVES = {"step": range(21, 32), "jump to a new value": range(18, 1, -2)}
-# From the key going down to the frame after `done` first holds, timed inside the page.
-_ARM = """(done) => {
+# From the key going down to the frame after `done` holds, timed inside the page. `first` runs as
+# the key goes down; any earlier, an answer from the server could undo it.
+_ARM = """([done, first]) => {
   const holds = new Function(`return ${done}`);
   window.took = new Promise((resolve) => addEventListener("keydown", () => {
+    new Function(first)();
     const started = performance.now();
     const watcher = new MutationObserver(() => {
       if (!holds()) return;
@@ -120,23 +122,17 @@ def label_rows(study: Path) -> Iterator[tuple[str, str]]:
             slider = page.locator(f"#dkps-{size}")
             most = int(slider.evaluate("slider => slider.max"))
             slider.focus()
-            jumps, drags = ({True: list[float](), False: list[float]()} for _ in range(2))
+            jumps = {True: list[float](), False: list[float]()}
+            # Each value once, since the browser keeps the scenes that it has shown.
             for value, labelled in zip(range(most - 48, most, 2), cycle(_TURNS)):
                 page.evaluate(_LABELS, labelled)
                 jumps[labelled].append(_jump(page, size, value))
                 wait_for_map(page)
                 if bool(page.locator(".tracelabels text").count()) != labelled:
                     raise RuntimeError("The labels did not follow the switch.")
-            for labelled in 2 * _TURNS:
-                page.evaluate(_LABELS, labelled)
-                drags[labelled].append(page.evaluate(DRAG, [size, 4, None]))
-                wait_for_map(page)
-            slider.fill(str(most))
             on, off = map(median, jumps.values())
             times = f"{on / off:.2f} times ({shown(on)} against {shown(off)})"
             yield f"A jump of {size} to repaint, with labels against without", times
-            on, off = map(mean, drags.values())
-            yield f"Updates a second in a drag of {size}, the same", f"{on:.1f} against {off:.1f}"
 
 
 def _start(browser: Browser, empty: Sequence[str]) -> Row:
@@ -182,14 +178,14 @@ def _moves(page: Page, beside: Page, values: range) -> tuple[float, float]:
 
 
 def _jump(page: Page, size: str, value: int) -> float:
-    page.locator(f"#dkps-{size}").evaluate("(slider, to) => { slider.value = to - 1 }", value)
     painted = f'[data-complete="true"][data-{size}="{value}"]'
-    return _press(page, f"document.querySelector('{painted}')")
+    beside = f'document.getElementById("dkps-{size}").value = {value - 1}'
+    return _press(page, f"document.querySelector('{painted}')", beside)
 
 
-def _press(page: Page, done: str) -> float:
+def _press(page: Page, done: str, first: str = "") -> float:
     page.wait_for_timeout(900)
-    page.evaluate(_ARM, done)
+    page.evaluate(_ARM, [done, first])
     page.keyboard.press("ArrowRight")
     return float(page.evaluate("window.took")) / 1000
 

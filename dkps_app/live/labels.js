@@ -122,5 +122,5 @@ function placeLabels({ dots, rings, halves, groups, area, marked, onlyMarked, sa
     shown.filter((model) => !marked.has(model)).slice(0, MOST_TRIED).forEach(place);
     groups.filter(({ models }) => models.length <= 2).forEach(placeGroup);
   }
-  return { places, towns };
+  return { places, towns, crowded };
 }

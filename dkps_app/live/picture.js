@@ -223,7 +223,7 @@ class Picture {
     const dots = positions(figure.data).map((point) => this.pixel(point));
     const key = JSON.stringify([dots, labels, groups, this.area, [...marked], this.found.length > 0, saved]);
     // Labels of a crowded map take no notice of its circles, so they stay while only those change.
-    if (this.placed?.key === key && (this.placed.figure === figure || this.placed.places.places.size > CROWDED)) return this.placed.places;
+    if (this.placed?.key === key && (this.placed.figure === figure || this.placed.places.crowded)) return this.placed.places;
     const half = (label, bold) => {
       const font = `${bold ? 700 : 400} ${size}px ${this.theme.layout.font.family}`;
       if (!this.widths.has(font + label)) this.widths.set(font + label, Object.assign(this.ruler, { font }).measureText(unescaped(label)).width);
