@@ -260,6 +260,12 @@ def is_cut_off(finish_reason: object) -> bool:
     return isinstance(finish_reason, str) and finish_reason.lower().rpartition(".")[2] in _CUT_OFF
 
 
+def is_unfinished(text: str) -> bool:
+    """Whether a text ends in a word or a comma, with no closing punctuation."""
+    last = text.rstrip()[-1:]
+    return last.isalnum() or last == ","
+
+
 def fills_a_cell(text: str) -> bool:
     """Whether a text is as long as a spreadsheet's cell allows, apart from trimmed spaces."""
     return CELL_LIMIT - 2 <= len(text) <= CELL_LIMIT
@@ -273,7 +279,7 @@ def cut_off(texts: Any, model: IntArray, finish_reasons: Any) -> tuple[BoolArray
     reasons = [None] * len(texts) if finish_reasons is None else list(finish_reasons)
     told = np.array([is_cut_off(reason) for reason in reasons], dtype=bool)
     told |= np.array(list(map(fills_a_cell, texts)), dtype=bool)
-    unfinished = np.array([text[-1:].isalnum() or text.endswith(",") for text in texts], dtype=bool)
+    unfinished = np.array(list(map(is_unfinished, texts)), dtype=bool)
     every = np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
     seen, total = np.zeros(len(texts), dtype=bool), unfinished.sum()
     for rows in np.split(np.argsort(model, kind="stable"), np.cumsum(np.bincount(model))[:-1]):

@@ -170,7 +170,7 @@ def measure(study: Study, names: Sequence[str], most_held: int = 0) -> Measured:
     has_text = part.kind == "text" and part.table is not None
     if has_text:
         features = text_features(texts).astype(float)
-        features[UNFINISHED] = texts.astype("str").str.contains(r"[\w,]\s*$").astype(float)
+        features[UNFINISHED] = [float(text_faults.is_unfinished(text)) for text in texts.tolist()]
         values = features[~lost[: len(texts)]].reindex(values.index).join(values)
         asks = zip(texts.tolist(), queries["text"].to_numpy()[query].tolist(), strict=True)
         broken = [text_faults.is_loop(t) or text_faults.is_api_error(t, q) for t, q in asks]
