@@ -20,7 +20,19 @@ def app() -> st.App:
     # An upload ends up in memory anyway. On its way through a full disk, it would fail unexplained.
     MultiPartParser.spool_max_size = sys.maxsize
     hosting.guards_downloads = True
-    return st.App(hosting.ROOT / "app.py", routes=[ROUTE], middleware=[Middleware(_guard_media)])
+    middleware = [Middleware(_guard_media), Middleware(_spare_compression)]
+    return st.App(hosting.ROOT / "app.py", routes=[ROUTE], middleware=middleware)
+
+
+def _spare_compression(app: ASGIApp) -> ASGIApp:
+    """On one machine, compressing Plotly and the map's scenes takes longer than sending them."""
+
+    async def plain(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and _is_owner(Request(scope)):
+            scope["headers"] = [one for one in scope["headers"] if one[0] != b"accept-encoding"]
+        await app(scope, receive, send)
+
+    return plain
 
 
 def _guard_media(app: ASGIApp) -> ASGIApp:
@@ -38,8 +50,12 @@ def _guard_media(app: ASGIApp) -> ASGIApp:
 def _may_have(request: Request) -> bool:
     files = runtime.get_instance().media_file_mgr
     file = files.read_file(request.scope["path"].partition("/media/")[2])
-    # A browser that follows a link sends no Origin.
-    if file is None or hosting.is_local({"origin": "http://localhost", **request.headers}):
+    if file is None or _is_owner(request):
         return True
     visitor = visitors.known(request.cookies)
     return visitor is not None and digest(file.content) in visitor.downloads
+
+
+def _is_owner(request: Request) -> bool:
+    # A browser that follows a link sends no Origin.
+    return hosting.is_local({"origin": "http://localhost", **request.headers})

@@ -9,7 +9,8 @@ from streamlit.testing.v1 import AppTest
 import dkps_core as dkps
 from dkps_app import widgets
 from dkps_app.background import Job
-from dkps_app.datasets import edits
+from dkps_app.datasets import demos, edits
+from dkps_app.datasets.checking import health_of
 from dkps_app.datasets.dataset import Dataset
 from dkps_app.datasets.library import Library
 from dkps_app.jobs import by_value
@@ -165,9 +166,11 @@ def test_cautions_count_what_the_filter_leaves_and_a_clean_batch_has_none():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("demo", ["demo-text", "demo-images"])
-def test_the_demos_show_no_caution(demo):
+@pytest.mark.parametrize("demo", demos.NAMES)
+def test_the_demos_show_no_caution_and_deserve_none(demo):
     assert cautions(tab(space := Workspace(), {"data": demo}), space) == {}
+    findings = health_of(demos.record(demo).data.rows, {}).findings
+    assert [one.kind for one in findings if one.severity != "note"] == []
 
 
 def test_every_answer_is_used_unless_the_tab_asks_otherwise():
@@ -178,6 +181,13 @@ def test_every_answer_is_used_unless_the_tab_asks_otherwise():
     assert (app.session_state["scope"].missing, app.radio[0].value) == (None, "pairwise")
     assert cautions(app, space) == {}
     assert "8 of 20" in cautions(app.radio[0].set_value("drop").run(), space)["few_queries"]
+
+
+def test_one_models_few_extra_queries_raise_no_caution():
+    vectors = np.random.default_rng(0).normal(size=(12, 20, 2, 3))
+    vectors[1:, 16:] = np.nan
+    (space := Workspace()).add(Dataset("extra", dkps.Study.from_arrays(vectors)))
+    assert cautions(tab(space), space) == {}
 
 
 def test_an_upload_box_keeps_namesakes_apart_removes_one_and_outlives_a_reload():

@@ -6,7 +6,7 @@ import streamlit as st
 
 from dkps_app import jobs, widgets
 from dkps_app.background import is_running
-from dkps_app.datasets import vectors
+from dkps_app.datasets import demos, vectors
 from dkps_app.datasets.checking import CHECK, CHECKING, health_of
 from dkps_app.state import workspace
 from dkps_app.views.sidebar.selection import Scope
@@ -59,8 +59,8 @@ def _queries(scope: Scope, used: UsableQueries | None) -> list[Caveat]:
 def _problems(scope: Scope) -> list[Caveat]:
     """What the health check finds in the models and queries that are shown."""
     record, dataset = workspace().record, scope.dataset
-    if dataset.responses is None:
-        return []
+    if dataset.responses is None or (dataset.id in demos.NAMES and not scope.filter):
+        return []  # the tests check the demos, so that the first map need not wait for it
     if dataset.preview and scope.study.whole and is_running(record.jobs.get(vectors.SLOT)):
         return []  # the check would slow the first map down, and the page reruns once that is whole
     if scope.filter:

@@ -10,7 +10,7 @@ import streamlit as st
 
 from dkps_app import jobs, widgets
 from dkps_app.background import Job, is_running
-from dkps_app.datasets import vectors
+from dkps_app.datasets import demos, vectors
 from dkps_app.datasets.checking import CHECK
 from dkps_app.datasets.dataset import Dataset
 from dkps_app.datasets.record import Record
@@ -35,7 +35,7 @@ def panel() -> None:
         other for slot, other in [*record.jobs.items()] if slot != CHECK and is_running(other)
     ]
     data, dataset = record.data, space.dataset  # after the jobs, which replace them
-    facts, busy = facts_about(dataset), job in running and not record.recipe.paused
+    busy = job in running and not record.recipe.paused
     for other in running:
         jobs.watch(
             other,
@@ -46,7 +46,7 @@ def panel() -> None:
     with st.container(gap="xsmall"):
         if not busy and job is not None and not job.result:
             _unfinished(dataset, job)
-        elif not busy and facts is not None:
+        elif not busy and dataset.id not in demos.NAMES and (facts := facts_about(dataset)):
             _offer(dataset, facts)
         if dataset.partial is not None:
             done = counted(len(dataset.partial.queries), "query")
@@ -58,7 +58,7 @@ def panel() -> None:
         if st.session_state[state["key"]]:
             if study := dataset.partial or dataset.study:
                 _download(dataset, study)
-            if facts is not None:
+            if facts := facts_about(dataset):
                 embedding_choice.form(dataset, facts, busy)
 
 

@@ -113,10 +113,10 @@ def chosen_rule(view: View, study: Study) -> Missing | None:
 
 
 def _choose_missing(view: View, study: Study) -> Missing | None:
-    from dkps_core.smoothing import has_texts
-
     if study.counts.all():
         return None
+    from dkps_core.smoothing import has_texts  # SciPy, which the first map does without
+
     rule = chosen_rule(view, study)
     ways = [way for way in _MISSING if way != "smooth" or has_texts(study.query_info)]
     rule = rule if rule in ways else None
