@@ -212,8 +212,12 @@ def shared_queries(study: Study) -> FloatArray:
     """(n, n): the number of queries that both models answered."""
 
     def count() -> FloatArray:
-        asked = (study.counts > 0).astype(np.float32)
-        return (asked @ asked.T).astype(float)
+        # A query that one model answered adds only to the diagonal, and there can be very many.
+        several = np.count_nonzero(study.counts, axis=0) > 1
+        asked = (study.counts[:, several] > 0).astype(np.float32)
+        shared = (asked @ asked.T).astype(float)
+        np.fill_diagonal(shared, np.count_nonzero(study.counts, axis=1))
+        return shared
 
     return study.memo.get("shared queries", count)
 
@@ -273,8 +277,9 @@ def _coverage_caveats(names: list[str], answered: BoolArray, apart: str) -> list
 def _mean_squares(study: Study, progress: Progress | None) -> MeanSquares:
     if study.origin is not None:
         parent, models, queries = study.origin
-        if "mean squares" in parent.memo and len(queries) == parent.counts.shape[1]:
-            whole, cells = mean_squares(parent), np.ix_(models, models)
+        worthwhile = "mean squares" in parent.memo or len(models) > 0.8 * len(parent.counts)
+        if worthwhile and len(queries) == parent.counts.shape[1]:
+            whole, cells = mean_squares(parent, progress), np.ix_(models, models)
             by_model = (part[models] for part in (whole.spread, whole.typical, whole.noise))
             return MeanSquares(whole.plain[cells], whole.floor[cells], *by_model)
     total, spread = summed_squares(study, progress)

@@ -13,6 +13,7 @@ from dkps_core.study import Study
 
 # The most numbers that are held for one study: 512 MB of float64.
 MOST_SQUARES = 2**26
+_WIDE_PRODUCT = 2**23  # numbers; one product of several queries is quicker than one of each
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def _sum(study: Study, progress: Progress | None) -> tuple[FloatArray, FloatArra
         whole = query_squares(study)
         return to_square(whole.squared.sum(axis=0, where=~np.isnan(whole.squared))), whole.spread
     inner, lengths, spread = np.zeros((n, n)), np.zeros((m, n)), np.full((m, n), np.nan)
+    waiting: list[FloatArray] = []
     for query, block in enumerate(study.blocks()):
         if progress:
             progress(query, m)
@@ -90,7 +92,13 @@ def _sum(study: Study, progress: Progress | None) -> tuple[FloatArray, FloatArra
             means, spread[query, present] = moments(block)
             means -= means.mean(axis=0)
             lengths[query, present] = np.vecdot(means, means)
-            inner[... if len(present) == n else np.ix_(present, present)] += means @ means.T
+            if len(present) < n:
+                inner[np.ix_(present, present)] += means @ means.T
+            else:
+                waiting.append(means)
+        if waiting and (sum(one.size for one in waiting) >= _WIDE_PRODUCT or query == m - 1):
+            wide, waiting = np.hstack(waiting), []
+            inner += wide @ wide.T
     own = lengths.T @ (study.counts.T > 0)
     total = own + own.T - 2 * inner
     return np.where(total > 1e-13 * (own + own.T), total, 0), spread  # the rest is rounding

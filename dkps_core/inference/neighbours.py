@@ -22,8 +22,16 @@ from dkps_core.distances import (
     shared_queries,
     usable_queries,
 )
+from dkps_core.inference.close_pairs import MOST_MODELS
 from dkps_core.inference.intervals import PairSums, distance_intervals, pair_sums_by_batch
-from dkps_core.inference.query_resampling import FEWEST_UNITS, resample_counts, units
+from dkps_core.inference.query_resampling import (
+    FEWEST_UNITS,
+    additive_part,
+    batch_sums,
+    chosen_runs,
+    resample_counts,
+    units,
+)
 from dkps_core.query_distances import borrowing_error
 from dkps_core.study import Study
 
@@ -75,10 +83,10 @@ class Neighbours:
         pairs = np.take_along_axis(pair_index(n), rivals, axis=1)
         known = np.isfinite(np.take_along_axis(others, rivals, axis=1))
         found = _tied(np.where(known, self._drawn(pairs), np.nan))
-        return [
-            near[:size].tolist() if self._beyond_noise[own[:size]].any() else []
-            for near, own, size in zip(rivals, pairs, found, strict=True)
-        ]
+        real = np.arange(pairs.shape[1]) < found[:, None]
+        real[real] = self._beyond_noise(pairs[real])
+        sizes = found * real.any(axis=1)
+        return [near[:size].tolist() for near, size in zip(rivals, sizes, strict=True)]
 
     @cached_property
     def closest(self) -> list[tuple[str, str]]:
@@ -87,7 +95,7 @@ class Neighbours:
         found = rivals[: _tied(self._drawn(rivals))]
         first, second = pair_ends(len(self.models))
         pairs = [(self.models[first[at]], self.models[second[at]]) for at in found]
-        return pairs if self._beyond_noise[found].any() else []
+        return pairs if self._beyond_noise(found).any() else []
 
     @cached_property
     def loneliest(self) -> list[str]:
@@ -141,14 +149,17 @@ class Neighbours:
         centre = to_condensed(self._firm) / self.factor
         return resampled_squares(self.used, centre, 0, pairs.ravel()).reshape(-1, *pairs.shape)
 
-    @cached_property
-    def _beyond_noise(self) -> BoolArray:
-        """(pairs,): whether a pair is closer than any amounts of noise could make it."""
-        squares = to_condensed(self._firm) / self.factor
-        if not self.noise_is_unknown:
-            return np.ones(len(squares), dtype=bool)
-        variance = sum(closeness(own) ** 2 for own in _sums(self.used.study).deviations)
-        return closeness(squares) > _BEYOND_NOISE * np.sqrt(variance) + 1e-9 * np.nanmax(squares)
+    def _beyond_noise(self, pairs: IntArray) -> BoolArray:
+        """Whether each of some pairs is closer than any amounts of noise could make it."""
+        if not (self.noise_is_unknown and len(pairs)):
+            return np.ones(len(pairs), dtype=bool)
+        runs = chosen_runs(self.used.study, pairs, centred=True)
+        both = (np.stack([np.nan_to_num(run), np.isfinite(run)], axis=1) for run in runs)
+        sums, sizes = batch_sums(both, self.used.study).swapaxes(0, 1)
+        shared = sizes.sum(axis=0).clip(1)
+        mean = sums.sum(axis=0) / shared
+        error = np.linalg.norm(sums - mean * sizes, axis=0) / shared
+        return -mean > _BEYOND_NOISE * error + 1e-6 * np.nanmax(self.squares) / self.factor
 
 
 def neighbours(
@@ -183,29 +194,23 @@ def resampled_squares(
         most = int((study.counts > 0).sum(axis=1).max())
         drawn = map(to_condensed, smoothed.draws(members, most, study.replicates, True, rng))
         return study.memo.get(("smoothed draws", seed), lambda: np.vstack([*drawn]))[:, pairs]
-    sums, draws = _sums(study), int(np.clip(_DRAWN_PAIRS // len(centre), _FEWEST_DRAWS, _DRAWS))
-    weights = sums.weights if sums.weights.shape[1] == 1 else sums.weights[:, pairs]
+    draws = int(np.clip(_DRAWN_PAIRS // len(centre), _FEWEST_DRAWS, _DRAWS))
+    if isinstance(pairs, slice) or len(study.counts) <= MOST_MODELS:
+        sums, some = study.memo.get("pair sums", lambda: pair_sums_by_batch(study)), pairs
+    else:
+        sums, some = pair_sums_by_batch(study, pairs), _ALL
+    weights = sums.weights if sums.weights.shape[1] == 1 else sums.weights[:, some]
     counts = resample_counts(len(weights), draws, seed)
     # A model whose noise is borrowed may lie nearer to all the others than it seems, or farther.
     borrowed = rng.normal(0, borrowing_error(study), (draws, len(study.counts)))
     first, second = (borrowed[:, end[pairs]] for end in pair_ends(len(study.counts)))
-    return PairSums(centre, sums.deviations[:, pairs], weights).resampled(counts) + first + second
+    return PairSums(centre, sums.deviations[:, some], weights).resampled(counts) + first + second
 
 
 def closeness(squares: FloatArray) -> FloatArray:
-    """(…, pairs): how far each square lies below the best fit of the form aᵢ + aₖ.
-
-    Noise adds terms of just that form, so whatever is left is not noise (Székely's U-centring).
-    """
+    """(…, pairs): how far each square lies below its `additive_part`."""
     filled = np.where(np.isnan(squares), np.nanmean(squares), squares)
-    totals = to_square(filled).sum(axis=-1)
-    n = max(totals.shape[-1], 3)
-    own = (totals - totals.sum(axis=-1, keepdims=True) / (2 * n - 2)) / (n - 2)
-    return pair_sums(own) - filled
-
-
-def _sums(study: Study) -> PairSums:
-    return study.memo.get("pair sums", lambda: pair_sums_by_batch(study))
+    return pair_sums(additive_part(to_square(filled).sum(axis=-1))) - filled
 
 
 def _smallest(values: FloatArray, most: int = _RIVALS) -> IntArray:

@@ -43,10 +43,17 @@ def noisy_means(study: Study) -> Iterator[tuple[BoolArray, FloatArray, FloatArra
         yield present, means, spread / block.counts[present]
 
 
-def _chosen_runs(study: Study, pairs: IntArray) -> Iterator[FloatArray]:
-    """`corrected_runs` for a few of many pairs, without the work for the rest."""
-    ends = np.column_stack(pair_ends(len(study.counts)))[pairs]
+def chosen_runs(study: Study, pairs: IntArray, centred: bool = False) -> Iterator[FloatArray]:
+    """`corrected_runs` for a few of many pairs, without the work for the rest.
+
+    centred: take off each query's `additive_part`, which holds any noise, known or not.
+    """
+    ends = np.column_stack([end[pairs] for end in pair_ends(len(study.counts))])
     for present, means, noise in noisy_means(study):
+        if centred:
+            offsets = means - means.mean(axis=0, dtype=float)
+            lengths = np.vecdot(offsets, offsets)
+            noise = additive_part(len(means) * lengths + lengths.sum())
         run, row = np.full((1, len(pairs)), np.nan), np.cumsum(present) - 1
         both = np.flatnonzero(present[ends].all(axis=1))
         for part in np.array_split(both, means.shape[1] * len(both) // 2**16 + 1):
@@ -56,12 +63,21 @@ def _chosen_runs(study: Study, pairs: IntArray) -> Iterator[FloatArray]:
         yield run
 
 
+def additive_part(totals: FloatArray) -> FloatArray:
+    """(…, n): the a for which aᵢ + aₖ best fits some squares, from each model's total of them.
+
+    Noise adds terms of just that form, so whatever is left is not noise (Székely's U-centring).
+    """
+    n = max(totals.shape[-1], 3)
+    return (totals - totals.sum(axis=-1, keepdims=True) / (2 * n - 2)) / (n - 2)
+
+
 def deviation_runs(study: Study, pairs: IntArray | None = None) -> Iterator[FloatArray]:
     """Each query's term in the error of D², (queries, pairs); zero where the pair lacks it."""
     some = slice(None) if pairs is None else pairs
     mean = to_condensed(mean_squares(study).squares(True))[some]
     shared = to_condensed(shared_queries(study))[some]
-    for run in corrected_runs(study) if pairs is None else _chosen_runs(study, pairs):
+    for run in corrected_runs(study) if pairs is None else chosen_runs(study, pairs):
         run -= mean
         run /= shared
         yield run if study.counts.all() else np.nan_to_num(run, copy=False)

@@ -18,6 +18,7 @@ SCREENED = ("content", "shift", "randomness", "length", "formatting")
 _TAILS = 8  # content and shift can only grow
 _MOST_REPLICATES = 12
 _ROUNDING = 1e-9
+_CACHED_NUMBERS = 2**15
 
 
 def p_bounds(study: Study, ends: IntArray) -> FloatArray:
@@ -70,7 +71,11 @@ def _products(left: FloatArray, right: FloatArray, ends: IntArray) -> FloatArray
     first, second = ends.T
     own = np.vecdot(left, right)
     if len(left) ** 2 > 100 * len(ends):  # so few pairs are quicker one by one
-        found = np.vecdot(left[first] - left[second], right[first] - right[second])
+        parts = np.array_split(ends, len(ends) * left.shape[1] // _CACHED_NUMBERS + 1)
+        gaps = (
+            np.vecdot(left[a] - left[b], right[a] - right[b]) for a, b in map(np.transpose, parts)
+        )
+        found = np.concatenate(list(gaps))
     else:
         across = left @ right.T
         found = own[first] + own[second] - across[first, second] - across[second, first]

@@ -9,6 +9,7 @@ import dkps_core as dkps
 from benchmarks.exploring import models_at
 from dkps_core.display.map_words import findings
 from dkps_core.inference.neighbours import closeness, neighbours
+from dkps_core.inference.query_resampling import chosen_runs
 
 
 def test_a_clear_pair_and_outlier_are_named_and_a_tie_is_a_set():
@@ -66,3 +67,27 @@ def test_pairs_that_share_next_to_nothing_give_no_finding():
     assert "model 2" not in neighbours(study).of("model 1")["model"].tolist()
     assert "model 5" not in neighbours(study).loneliest  # one query cannot show that it holds
     assert dkps.explain.families(study).groups == ()
+
+
+def test_one_querys_centred_squares_are_minus_their_closeness():
+    vectors = np.random.default_rng(0).normal(size=(7, 3, 1, 5))
+    pairs = np.array([20, 3, 11])
+    runs = np.vstack([*chosen_runs(dkps.Study.from_arrays(vectors), pairs, centred=True)])
+    squares = np.array([pdist(vectors[:, j, 0], "sqeuclidean") for j in range(3)])
+    assert_allclose(runs, -closeness(squares)[:, pairs], atol=1e-5)
+
+
+@pytest.mark.parametrize("r", [1, 3])
+def test_many_models_get_the_same_findings_from_a_few_pairs_alone(r, monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = np.repeat(rng.normal(size=(8, 30, 1, 6)), 2, axis=0)
+    vectors = vectors + rng.normal(0, 0.3, (16, 30, r, 6))
+    vectors[1] = vectors[0] + 0.01
+    vectors[5, :9] = np.nan
+    whole = neighbours(dkps.Study.from_arrays(vectors))
+    expected = whole.tied, whole.closest, whole.loneliest
+    monkeypatch.setattr("dkps_core.inference.neighbours.MOST_MODELS", 2)
+    few = neighbours(study := dkps.Study.from_arrays(vectors))
+    assert (few.tied, few.closest, few.loneliest) == expected
+    assert few.tied == [[i ^ 1] for i in range(16)]
+    assert "pair sums" not in study.memo
