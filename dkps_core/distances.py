@@ -215,7 +215,7 @@ def shared_queries(study: Study) -> FloatArray:
         # A query that one model answered adds only to the diagonal, and there can be very many.
         several = np.count_nonzero(study.counts, axis=0) > 1
         asked = (study.counts[:, several] > 0).astype(np.float32)
-        shared = (asked @ asked.T).astype(float)
+        shared = asked @ asked.T  # float32 counts exactly to 16 million
         np.fill_diagonal(shared, np.count_nonzero(study.counts, axis=1))
         return shared
 

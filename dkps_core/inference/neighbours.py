@@ -78,10 +78,10 @@ class Neighbours:
         """For each model, those that tie for its nearest, the nearest first; empty if none hold."""
         if (n := len(self.models)) == 2:
             return [[1], [0]]
-        others = without_self(self._firm)
-        rivals = _smallest(others, n - 1)
+        rivals = _smallest(without_self(self._firm), n - 1)
         pairs = np.take_along_axis(pair_index(n), rivals, axis=1)
-        known = np.isfinite(np.take_along_axis(others, rivals, axis=1))
+        known = np.isfinite(np.take_along_axis(self._firm, rivals, axis=1))
+        known &= rivals != np.arange(n)[:, None]
         found = _tied(np.where(known, self._drawn(pairs), np.nan))
         real = np.arange(pairs.shape[1]) < found[:, None]
         real[real] = self._beyond_noise(pairs[real])
@@ -139,10 +139,9 @@ class Neighbours:
     def _firm(self) -> FloatArray:
         """Without the pairs that share so few queries that resampling cannot show their error."""
         shared = shared_queries(self.used.study)
-        firm = (shared >= min(FEWEST_UNITS, float(np.median(shared)))) | np.eye(
-            len(shared), dtype=bool
-        )
-        return np.where(firm, self.squares, np.nan)
+        thin = shared < min(FEWEST_UNITS, float(np.median(shared)))
+        np.fill_diagonal(thin, False)
+        return np.where(thin, np.nan, self.squares) if thin.any() else self.squares
 
     def _drawn(self, pairs: IntArray) -> FloatArray:
         """(draws, *pairs.shape): the squares of the pairs at these condensed positions."""
@@ -203,8 +202,10 @@ def resampled_squares(
     counts = resample_counts(len(weights), draws, seed)
     # A model whose noise is borrowed may lie nearer to all the others than it seems, or farther.
     borrowed = rng.normal(0, borrowing_error(study), (draws, len(study.counts)))
-    first, second = (borrowed[:, end[pairs]] for end in pair_ends(len(study.counts)))
-    return PairSums(centre, sums.deviations[:, some], weights).resampled(counts) + first + second
+    squares = PairSums(centre, sums.deviations[:, some], weights).resampled(counts)
+    for end in pair_ends(len(study.counts)):
+        squares += borrowed[:, end[pairs]]
+    return squares
 
 
 def closeness(squares: FloatArray) -> FloatArray:
