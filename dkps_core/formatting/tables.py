@@ -23,13 +23,10 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def is_marked(content: bytes) -> bool:
     """Whether `to_csv` wrote a file. Saving it from a spreadsheet makes it the user's own."""
+    if not content.startswith(codecs.BOM_UTF8):
+        return False
     line = content[: content.find(b"\r\n") + 2]
-    if (
-        not line.startswith(codecs.BOM_UTF8)
-        or b'"' not in line
-        or b"\n" in line[:-1]
-        or b"\r" in line[:-2]
-    ):
+    if b'"' not in line or b"\n" in line[:-1] or b"\r" in line[:-2]:
         return False
     cells = next(csv.reader([text := line.decode("utf-8-sig", "replace")]))
     return sum(not _SPECIAL.search(cell) for cell in cells) > 1 and _header(cells) == text

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -125,9 +126,7 @@ def from_grid(file: File, rows: list[Row], unit: str, sheet: str | None = None) 
             continue
         places.append(place)
         data.append(cells)
-    columns = {
-        name: [cells[i] for cells in data] for i, name in enumerate(distinct_headers(header))
-    }
+    columns = {name: [*map(itemgetter(i), data)] for i, name in enumerate(distinct_headers(header))}
     kept = {
         name: objects(values)
         for label, (name, values) in zip(labels, columns.items(), strict=True)
