@@ -77,7 +77,7 @@ def chart(figure: "go.Figure", name: str, *, narrow: bool = False, **options: An
     """
     config = {"displaylogo": False, "showSendToCloud": False, "modeBarButtonsToRemove": ["toImage"]}
     if narrow or "Mobi" in st.context.headers.get("User-Agent", ""):
-        from dkps_core.plots.label_positions import for_phone
+        from dkps_core.plots.phone import for_phone
 
         figure = for_phone(figure)
     with st.container(gap=None):

@@ -17,7 +17,7 @@ def show(address: dict[str, str]) -> None:
             st.page_link("pages/data.py", label="Bring your own", query_params=adding)
             st.page_link("pages/learn.py", label="Learn how it works", query_params=address)
         st.caption(
-            "In this demo, one small language model answers questions about R. A. Fisher, after "
-            "reading one fact about him. Each fact gives a dot. Close dots answer alike."
+            "Demo: each dot is the same small model, told a different fact about R. A. Fisher and "
+            "then asked about him. Close dots answer alike."
         )
         example.open_when_ready(asked)

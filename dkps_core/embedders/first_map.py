@@ -18,9 +18,9 @@ _WORD = regex.compile(r"\p{L}+|\p{Emoji_Presentation}")
 _ENGLISH_SHARE, _ENGLISH_RESPONSES = 0.6, 0.7
 _LONGEST_CHOICE = 100  # characters, with the option's text after its letter
 _SEES = {
-    "quick": "This map reads the meaning of English words, but not their order, so it misses "
+    "quick": "The embedder reads the meaning of English words, not their order, so it misses "
     "negation and whether an answer is right.",
-    "words": "This map sees which words are used, but not what they mean, so a paraphrase "
+    "words": "The embedder sees which words are used, not what they mean, so a paraphrase "
     "looks like a different answer.",
 }
 

@@ -67,7 +67,7 @@ class Axes(Pictured):
             f"{_predicts(name)} {max(found.at[name, 'of_distances'], 0):.0%} of the differences "
             f"between the models, and {found.at[name, 'r2']:.0%} of the part that this map shows."
             for name in found.index
-            if name in (found.index[0], STYLE)
+            if name == found.index[0] or (name == STYLE and found.index[0] not in _SETS)
         ]
         arrows = self.features[self.features["arrow"]].head(_ARROWS_IN_WORDS)
         for side, alike in arrows.groupby(np.array(_sides(arrows)), sort=False):

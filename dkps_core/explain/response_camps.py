@@ -70,6 +70,8 @@ class Camps(Pictured):
     def summary(self) -> str:
         """The result in words."""
         total = counted(len(self.responses), "response")
+        if len(self.responses) == 1:
+            return "There is only one response to this query."
         if self.count == 1:
             if not self.responses[["x", "y"]].to_numpy().any():
                 return f"The models agree: the same answer stands in all {total}."
@@ -78,6 +80,8 @@ class Camps(Pictured):
             return f"The {total} form no distinct camps: they agree, or differ only by degree."
         *sizes, last = (f"{size:,}" for size in self.table["responses"].iloc[: self.count])
         text = f"The {total} fall into {self.count} camps, of {', '.join(sizes)} and {last}."
+        if strays := int((self.responses["camp"] == 0).sum()):
+            text = f"{text[:-1]}, with {strays:,} in none."
         if self.style:
             worded = all(self.table["words"].iloc[: self.count])
             text += f" They {'also differ' if worded else 'differ mainly'} in {self.style}."

@@ -3,7 +3,6 @@
 The app's `live/labels.js` follows the same rules in the browser.
 """
 
-import copy
 import html
 import unicodedata
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 CROWDED = 30  # models, above which labels are smaller, stay near their dots, and may lie on regions
 
 # Lengths are in pixels.
-_PHONE_WIDTH, _PHONE_HEIGHT = 350, 400
 _USUAL_WIDTH = 600  # for a figure whose page decides its width; a wider one only has more room
 _LONE = 14
 _DOT = 6
@@ -113,15 +111,6 @@ def add_callout(figure: "go.Figure", point: FloatArray, text: str) -> None:
         text=text, arrowhead=0, font={"color": "white", "size": style.FONT_SIZE},
         bgcolor=style.darkened(style.RED), arrowwidth=1, arrowcolor=style.faded(style.RED, 0.6),
     )  # fmt: skip
-
-
-def for_phone(figure: "go.Figure") -> "go.Figure":
-    """A map with a phone's height, and labels placed for its width, which the page decides."""
-    if not any(trace.uid == "labels" for trace in figure.data):
-        return figure
-    size = {"width": _PHONE_WIDTH, "height": min(figure.layout.height, _PHONE_HEIGHT)}
-    narrow = place_labels(copy.deepcopy(figure).update_layout(size))
-    return narrow.update_layout(width=figure.layout.width)
 
 
 class _Board:

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -45,6 +46,15 @@ def test_on_a_phone_a_swipe_over_a_chart_scrolls_and_controls_are_beside_it(visi
         )
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     page.wait_for_function("main => main.scrollTop > 30", arg=main.element_handle(), timeout=5000)
+
+
+def test_on_a_phone_the_titles_of_a_row_of_panels_do_not_cross(visit):
+    page = visit("/distill", **PHONE, user_agent="Mobile")
+    titles = page.locator(".js-plotly-plot .annotation-text")
+    expect(titles).to_have_count(4)
+    for a, b in combinations([title.bounding_box() for title in titles.all()], 2):
+        sides = ("x", "width"), ("y", "height")
+        assert any(a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in sides)
 
 
 @contextmanager

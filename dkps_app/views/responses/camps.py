@@ -47,7 +47,7 @@ def _card(scope: Scope, found: Camps, camp: int, row: pd.Series) -> None:
     if pd.notna(row.get("score")):
         facts += f", mean score {number(round(row['score'], 2))}"
     dot = f'<span style="color: {camp_colour(camp)}">●</span>'
-    st.html(f"{dot} <b>{title}</b> <small>{facts}</small>")
+    st.html(f"{dot} <b>{title}</b> <small>· {facts}</small>")
     if row["words"]:
         widgets.caption(f"Its words: {listing(row['words'])}")
     own = found.responses[found.responses["camp"] == camp]

@@ -40,7 +40,7 @@ def _embedder(scope: Scope) -> None:
     embedder, dataset = scope.study.provenance.get("embedder"), scope.dataset
     name = short_name(embedder) if dataset.chosen or dataset.preview else ""
     if line := f"{dataset.chosen * (name != 'quick')} {what_it_sees(embedder)}".strip():
-        colour, role = ("orange", "Preview embedder") if dataset.preview else ("gray", "Embedder")
+        colour, role = ("orange", "Preview") if dataset.preview else ("gray", "Embedder")
         st.caption(f":{colour}-badge[{role}: {name}] {line}" if name else line)
 
 

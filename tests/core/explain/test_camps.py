@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -66,8 +68,15 @@ def test_one_runaway_response_is_a_stray_and_no_camp():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(40, 1, 1, 8)) + 9 * (np.arange(40) % 2)[:, None, None, None]
     vectors[7, ..., 0] = 300
-    found = camps(dkps.Study.from_arrays(vectors))
-    assert found.value_counts().to_dict() == {1: 20, 2: 19, 0: 1}
+    study = dkps.Study.from_arrays(vectors)
+    assert camps(study).value_counts().to_dict() == {1: 20, 2: 19, 0: 1}
+    summary = explain.camps(study, query=study.queries[0]).summary
+    assert re.findall(r"\d+", summary) == ["40", "2", "20", "19", "1"]
+
+
+def test_one_response_is_not_called_agreement():
+    study = dkps.Study.from_arrays(np.ones((1, 1, 1, 3)))
+    assert "agree" not in explain.camps(study, query=study.queries[0]).summary
 
 
 def test_a_profile_finds_the_lone_query_and_the_longer_answers(riddles):
