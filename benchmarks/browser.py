@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import psutil
 from playwright.sync_api import Browser, Page
@@ -124,13 +124,13 @@ def label_rows(study: Path) -> Iterator[tuple[str, str]]:
             slider.focus()
             jumps = {True: list[float](), False: list[float]()}
             # Each value once, since the browser keeps the scenes that it has shown.
-            for value, labelled in zip(range(most - 48, most, 2), cycle(_TURNS)):
+            for value, labelled in zip(range(most - 96, most, 2), cycle(_TURNS)):
                 page.evaluate(_LABELS, labelled)
                 jumps[labelled].append(_jump(page, size, value))
                 wait_for_map(page)
                 if bool(page.locator(".tracelabels text").count()) != labelled:
                     raise RuntimeError("The labels did not follow the switch.")
-            on, off = map(median, jumps.values())
+            on, off = map(mean, jumps.values())  # the page polls, which makes a median jump
             times = f"{on / off:.2f} times ({shown(on)} against {shown(off)})"
             yield f"A jump of {size} to repaint, with labels against without", times
 
