@@ -114,11 +114,7 @@ def upload_rows(data: Path) -> Iterator[Row]:
         def upload() -> None:
             box = page.locator('[data-testid="stSidebar"] input[type=file]').first
             box.set_input_files(data / ALPACA)
-            page.wait_for_function(
-                "n => document.querySelector('#dkps-n')?.max == n"
-                " && document.querySelector('[data-part=plot]')?.data?.some(t => t.x?.length == n)",
-                arg=n,
-            )
+            page.wait_for_selector(f'.dkps-live[data-n="{n}"]')
 
         process = psutil.Process(server.pid)
         before, took = sum(process.cpu_times()[:2]), timed(upload)[1]

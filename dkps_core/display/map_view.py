@@ -193,6 +193,9 @@ def options_of(kind: str) -> dict[str, Any]:
 
 
 def usual_colouring(study: Study) -> str | None:
-    """What colours a map unasked: the user's first column with a few groups, or the families."""
-    few = len(study.counts) <= MOST_IN_FAMILIES
+    """What colours a map unasked: the user's first column with a few groups, or the families.
+
+    Those take seconds to find, so a study that is partly embedded does without them.
+    """
+    few = len(study.counts) <= MOST_IN_FAMILIES and study.whole is None
     return first_colouring(study.model_info) or (FAMILIES if few else None)

@@ -27,9 +27,10 @@ _ENGLISH_ONLY = re.compile(
     re.IGNORECASE,
 )
 _FOREIGN = regex.compile(r"[[\p{L}--\p{Latin}]\p{Emoji_Presentation}]", regex.V1)
-_ASCII = re.compile(r"[\x00-\x7f]+")
+_ASCII = bytes(range(128))
 _MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _LONGEST_WORD = 100  # that MiniLM reads
+_OPENING_WORDS = 60
 _LATIN = regex.compile(r"\p{Latin}+")
 
 
@@ -37,7 +38,10 @@ def count_other_scripts(texts: Iterable[str]) -> int:
     """How many texts have a fifth of their letters, or more, in emoji or a non-Latin script."""
 
     def is_foreign(text: str) -> bool:
-        foreign = 0 if text.isascii() else len(_FOREIGN.findall(_ASCII.sub("", text)))
+        rest = (
+            "" if text.isascii() else text.encode(errors="ignore").translate(None, _ASCII).decode()
+        )
+        foreign = len(_FOREIGN.findall(rest))
         return foreign > 0 and 4 * foreign >= sum(map(len, _LATIN.findall(text)))
 
     return sum(map(is_foreign, texts))
@@ -45,11 +49,12 @@ def count_other_scripts(texts: Iterable[str]) -> int:
 
 def needs_spelling(responses: "ResponseSet") -> bool:
     """Whether two responses to one query differ only in words that MiniLM's vocabulary lacks."""
-    alike = defaultdict(set)  # tokenizing is slow, so only texts with the same plain words are
+    alike = defaultdict(set)  # tokenizing is slow, so only texts that open alike are
     rows = responses.table
     for query, text in zip(rows["query"].tolist(), rows["response"].tolist(), strict=True):
         if not text.isascii() or len(text) > _LONGEST_WORD + 10 * text.count(" "):
-            plain = "".join(w for w in text.split() if w.isascii() and len(w) <= _LONGEST_WORD)
+            opening = text.split(None, _OPENING_WORDS)[:_OPENING_WORDS]
+            plain = "".join(w for w in opening if w.isascii() and len(w) <= _LONGEST_WORD)
             alike[query, plain.encode().lower().translate(None, _MARKS)].add(text)
 
     def readings(texts: list[str]) -> int:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -175,6 +176,13 @@ class EmbeddingRun:
 
     def study(self) -> Study | None:
         """The study of the finished queries; None before the first."""
+        return self._whole_study if self.done == self.total else self._study_so_far()
+
+    @cached_property
+    def _whole_study(self) -> Study | None:
+        return self._study_so_far()
+
+    def _study_so_far(self) -> Study | None:
         finished = self.finished_queries()
         kept = finished[self._query]
         if self._vectors is None or not kept.any():
