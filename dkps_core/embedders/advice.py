@@ -38,13 +38,11 @@ def count_other_scripts(texts: Iterable[str]) -> int:
     """How many texts have a fifth of their letters, or more, in emoji or a non-Latin script."""
 
     def is_foreign(text: str) -> bool:
-        rest = (
-            "" if text.isascii() else text.encode(errors="ignore").translate(None, _ASCII).decode()
-        )
+        rest = text.encode(errors="ignore").translate(None, _ASCII).decode()
         foreign = len(_FOREIGN.findall(rest))
         return foreign > 0 and 4 * foreign >= sum(map(len, _LATIN.findall(text)))
 
-    return sum(map(is_foreign, texts))
+    return sum(is_foreign(text) for text in texts if not text.isascii())
 
 
 def needs_spelling(responses: "ResponseSet") -> bool:
