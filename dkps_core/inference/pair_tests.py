@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dkps_core._engine.seeds import whole_seed
+from dkps_core._engine.threads import serial_blas
 from dkps_core._engine.types import BoolArray, FloatArray, IntArray, Progress, Seed
 from dkps_core.dependence import independent
 from dkps_core.distances import shared_queries
@@ -29,6 +30,7 @@ class PairTests:
     changed: list[list[str]]  # the measures in which it does
 
 
+@serial_blas
 def pair_tests(
     study: Study,
     ends: IntArray,
