@@ -193,3 +193,12 @@ def test_a_shared_server_reads_no_path_calls_no_address_and_loads_no_model(visit
         page.goto("about:blank")
         assert mock.requests == []
         assert not (tmp_path / "data").exists()
+
+
+def test_only_a_visitor_from_elsewhere_gets_plotly_compressed(browser, server):
+    address = f"{server}/component/dkps_app.live.assets.plotly/plotly.min.js"
+    with browser.new_page() as page:
+        page.goto(f"{server}/?data=demo-text")
+        wait_for_map(page)
+        replies = [page.request.get(address, headers=more) for more in ({}, {"Via": "1.1 proxy"})]
+        assert [reply.headers.get("content-encoding") for reply in replies] == [None, "gzip"]

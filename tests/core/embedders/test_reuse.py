@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dkps_core as dkps
+from dkps_core.display.map_view import usual_colouring
 from dkps_core.embedders import Words, cache
 from dkps_core.embedders.run import EmbeddingRun
 from dkps_core.sources import make_study, read_sources, responses_of
@@ -67,4 +68,5 @@ def test_a_stopped_study_is_saved_whole_and_carries_on(tmp_path):
     assert (len(stopped.responses), len(stopped.all_responses)) == (24, 60)
     study = EmbeddingRun(responses_of(stopped), embedder := Counting()).finish()
     assert (len(embedder.seen), study.whole, study.caveats) == (36, None, ())
+    assert (usual_colouring(stopped), usual_colouring(study)) == (None, "families")
     assert_array_equal(all_vectors(study), all_vectors(run.finish()))
