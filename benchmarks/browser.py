@@ -130,7 +130,7 @@ def label_rows(study: Path) -> Iterator[tuple[str, str]]:
                 wait_for_map(page)
                 if bool(page.locator(".tracelabels text").count()) != labelled:
                     raise RuntimeError("The labels did not follow the switch.")
-            on, off = map(mean, jumps.values())  # the page polls, which makes a median jump
+            on, off = map(mean, jumps.values())  # polling makes the times too coarse for a median
             times = f"{on / off:.2f} times ({shown(on)} against {shown(off)})"
             yield f"A jump of {size} to repaint, with labels against without", times
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from dkps_core._engine.types import FloatArray, IntArray
 
+_CACHED_NUMBERS = 2**15  # so that a step's rows stay in the processor's cache
+
 
 @lru_cache(maxsize=16)
 def pair_ends(n: int) -> tuple[IntArray, IntArray]:
@@ -60,9 +62,19 @@ def squared_gaps(points: FloatArray) -> FloatArray:
     # The matrix product is fast but cancels for close pairs, so those are taken one by one.
     close = np.flatnonzero(squares < 1e-6 * lengths)
     first, second = pair_ends(len(points))
-    step = max(1, 2**20 // max(1, points.shape[1]))
-    for start in range(0, len(close), step):
-        at = close[start : start + step]
-        gaps = points[first[at]] - points[second[at]]
-        squares[at] = np.einsum("ps,ps->p", gaps, gaps)
+    squares[close] = gap_products(points, points, first[close], second[close])
     return squares
+
+
+def gap_products(
+    left: FloatArray, right: FloatArray, first: IntArray, second: IntArray
+) -> FloatArray:
+    """For some pairs of rows, the inner product of their differences in `left` and in `right`."""
+    found = np.empty(len(first), np.result_type(left, right))
+    step = max(1, _CACHED_NUMBERS // max(1, left.shape[1]))
+    for start in range(0, len(found), step):
+        part = slice(start, start + step)
+        gaps = left[first[part]] - left[second[part]]
+        others = gaps if right is left else right[first[part]] - right[second[part]]
+        found[part] = np.vecdot(gaps, others)
+    return found

@@ -10,7 +10,7 @@ from dkps_core._engine.types import FloatArray, IntArray, Missing, Seed
 from dkps_core.caveats import Caveat
 from dkps_core.distances import correction_caveats, root, usable_queries
 from dkps_core.inference.chance import ALPHA
-from dkps_core.inference.intervals import PairSums, distance_intervals, pair_sums_by_batch
+from dkps_core.inference.intervals import PairSums, all_pair_sums, distance_intervals
 from dkps_core.inference.query_resampling import FEW_UNITS, FEWEST_UNITS, unit_name, units
 from dkps_core.study import Study
 
@@ -21,7 +21,7 @@ class PairSets:
     """The root mean square distance of sets of pairs, with the intervals that `compare` gives."""
 
     def __init__(self, used: Study, first: IntArray, second: IntArray, rng: Seed) -> None:
-        self._sums = used.memo.get("pair sums", lambda: pair_sums_by_batch(used))
+        self._sums = all_pair_sums(used)
         self._columns = pair_index(len(used.counts))[first, second]
         self._seed = whole_seed(rng)
 

@@ -79,9 +79,9 @@ class Camps(Pictured):
                 return f"The {total} are too few to form camps."
             return f"The {total} form no distinct camps: they agree, or differ only by degree."
         *sizes, last = (f"{size:,}" for size in self.table["responses"].iloc[: self.count])
-        text = f"The {total} fall into {self.count} camps, of {', '.join(sizes)} and {last}."
-        if strays := int((self.responses["camp"] == 0).sum()):
-            text = f"{text[:-1]}, with {strays:,} in none."
+        strays = int((self.responses["camp"] == 0).sum())
+        rest = f", with {strays:,} in none" if strays else ""
+        text = f"The {total} fall into {self.count} camps, of {', '.join(sizes)} and {last}{rest}."
         if self.style:
             worded = all(self.table["words"].iloc[: self.count])
             text += f" They {'also differ' if worded else 'differ mainly'} in {self.style}."

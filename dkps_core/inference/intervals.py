@@ -56,6 +56,11 @@ def pair_sums_by_batch(study: Study, pairs: IntArray | None = None) -> PairSums:
     return PairSums(squares, batch_sums(deviation_runs(study, pairs), study), weights, borrowed)
 
 
+def all_pair_sums(study: Study) -> PairSums:
+    """`pair_sums_by_batch` for every pair, computed once for a study."""
+    return study.memo.get("pair sums", lambda: pair_sums_by_batch(study))
+
+
 def distance_intervals(sums: PairSums, level: float, draws: int, seed: int) -> FloatArray:
     """(2, pairs): the lower and upper ends. Too few queries give zero to infinity."""
     from scipy.special import stdtrit  # slow to import

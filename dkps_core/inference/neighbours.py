@@ -23,7 +23,12 @@ from dkps_core.distances import (
     usable_queries,
 )
 from dkps_core.inference.close_pairs import MOST_MODELS
-from dkps_core.inference.intervals import PairSums, distance_intervals, pair_sums_by_batch
+from dkps_core.inference.intervals import (
+    PairSums,
+    all_pair_sums,
+    distance_intervals,
+    pair_sums_by_batch,
+)
 from dkps_core.inference.query_resampling import (
     FEWEST_UNITS,
     additive_part,
@@ -195,7 +200,7 @@ def resampled_squares(
         return study.memo.get(("smoothed draws", seed), lambda: np.vstack([*drawn]))[:, pairs]
     draws = int(np.clip(_DRAWN_PAIRS // len(centre), _FEWEST_DRAWS, _DRAWS))
     if isinstance(pairs, slice) or len(study.counts) <= MOST_MODELS:
-        sums, some = study.memo.get("pair sums", lambda: pair_sums_by_batch(study)), pairs
+        sums, some = all_pair_sums(study), pairs
     else:
         sums, some = pair_sums_by_batch(study, pairs), _ALL
     weights = sums.weights if sums.weights.shape[1] == 1 else sums.weights[:, some]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from dkps_core._engine.pairs import pair_ends, pair_sums, to_condensed
+from dkps_core._engine.pairs import gap_products, pair_ends, pair_sums, to_condensed
 from dkps_core._engine.types import BoolArray, FloatArray, IntArray
 from dkps_core.distances import mean_squares, shared_queries
 from dkps_core.errors import counted
@@ -56,10 +56,8 @@ def chosen_runs(study: Study, pairs: IntArray, centred: bool = False) -> Iterato
             noise = additive_part(len(means) * lengths + lengths.sum())
         run, row = np.full((1, len(pairs)), np.nan), np.cumsum(present) - 1
         both = np.flatnonzero(present[ends].all(axis=1))
-        for part in np.array_split(both, means.shape[1] * len(both) // 2**16 + 1):
-            first, second = row[ends[part]].T
-            gaps = means[first] - means[second]
-            run[0, part] = np.vecdot(gaps, gaps) - noise[first] - noise[second]
+        first, second = row[ends[both]].T
+        run[0, both] = gap_products(means, means, first, second) - noise[first] - noise[second]
         yield run
 
 

@@ -9,6 +9,7 @@ replicate's difference along the sum of the earlier replicates'.
 import numpy as np
 
 from dkps_core._engine.blocks import Block
+from dkps_core._engine.pairs import gap_products
 from dkps_core._engine.types import FloatArray, IntArray
 from dkps_core.inference.query_resampling import units
 from dkps_core.inference.text_features import FORMATTING, text_features
@@ -18,7 +19,6 @@ SCREENED = ("content", "shift", "randomness", "length", "formatting")
 _TAILS = 8  # content and shift can only grow
 _MOST_REPLICATES = 12
 _ROUNDING = 1e-9
-_CACHED_NUMBERS = 2**15
 
 
 def p_bounds(study: Study, ends: IntArray) -> FloatArray:
@@ -71,11 +71,7 @@ def _products(left: FloatArray, right: FloatArray, ends: IntArray) -> FloatArray
     first, second = ends.T
     own = np.vecdot(left, right)
     if len(left) ** 2 > 100 * len(ends):  # so few pairs are quicker one by one
-        parts = np.array_split(ends, len(ends) * left.shape[1] // _CACHED_NUMBERS + 1)
-        gaps = (
-            np.vecdot(left[a] - left[b], right[a] - right[b]) for a, b in map(np.transpose, parts)
-        )
-        found = np.concatenate(list(gaps))
+        found = gap_products(left, right, first, second)
     else:
         across = left @ right.T
         found = own[first] + own[second] - across[first, second] - across[second, first]
